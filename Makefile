@@ -1,0 +1,72 @@
+STUDIES := $(basename $(notdir $(wildcard notebooks/*.ipynb)))
+SOURCE := $(shell find src -type f -not -name '*.pyc')
+PYTHON ?= python3
+OUT ?= my-report
+
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/benchbook)),)
+BIN := $(CONDA_PREFIX)/bin
+else
+BIN := .venv/bin
+NEEDS_BASE := .venv/.has-base
+NEEDS_TEST := .venv/.has-test
+NEEDS_LAB := .venv/.has-lab
+endif
+
+NBVAL := $(BIN)/python -m pytest --nbval --nbval-current-env notebooks
+
+.PHONY: help report test test-notebooks refresh lint lab bench pins always
+.SECONDEXPANSION:
+
+help: ## List these targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+ifndef LOGS
+report: .build/site ## Build the studies into reports/; with LOGS="a [b ...]", report on your logs in OUT
+else
+report: $(NEEDS_BASE)
+	@set -- $(LOGS); \
+	if [ $$# -gt 1 ] || [ -n "$(findstring --baseline,$(ARGS))" ]; then verb=compare; else verb=summary; fi; \
+	$(BIN)/benchbook $$verb "$$@" $(ARGS) -o "$(OUT)"
+endif
+
+test: test-notebooks ## Run every test
+	$(BIN)/python -m pytest -n auto
+
+test-notebooks: $(NEEDS_TEST) ## Check that the notebooks still give their stored outputs
+	$(NBVAL)
+
+refresh: $(NEEDS_BASE) ## Store fresh outputs in the notebooks, after a change that you meant
+	$(BIN)/python -m analysis.publish.refresh notebooks/*.ipynb notebooks/templates/*.ipynb
+
+lint: $(NEEDS_TEST) ## Run ruff and mypy
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lab: $(NEEDS_LAB) ## Open the notebooks in JupyterLab
+	JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab $(ARGS)
+
+bench: $(NEEDS_TEST) ## Measure speed and memory on large generated inputs
+	$(BIN)/python -m benchmarks $(ARGS)
+
+pins: $(NEEDS_TEST) ## Rewrite constraints.txt with the newest versions
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --fork-strategy fewest \
+		--upgrade --no-header --no-annotate -o constraints.txt
+
+# One command builds all stale studies, so that they run in parallel and publish together or not at all.
+.build/site: $(STUDIES:%=.build/%.stale)
+	$(BIN)/benchbook report $(?:.build/%.stale=notebooks/%.ipynb) -o reports
+	@touch $@
+
+.build/%.stale: notebooks/%.ipynb $$(wildcard data/raw/$$* data/raw/$$*/*) $(SOURCE) $(NEEDS_BASE) \
+		$$(if $$(and $$(wildcard reports/index.html),$$(wildcard reports/$$*/index.html)),,always)
+	@mkdir -p .build && touch $@
+
+.venv/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11+: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install -q -c constraints.txt uv
+
+.venv/.has-base .venv/.has-test .venv/.has-lab: .venv/.has-%: pyproject.toml constraints.txt | .venv/bin/uv
+	.venv/bin/uv pip install -q --compile-bytecode -p .venv -c constraints.txt -e '.$(filter-out [base],[$*])'
+	@touch $@
