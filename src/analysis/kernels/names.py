@@ -1,0 +1,106 @@
+"""The spellings of a kernel's name: demangled, short, and the key that matches it across logs."""
+
+import re
+from functools import lru_cache
+
+import pycxxfilt
+
+_CUT = ("...", "…")
+_LONGEST_MANGLED = 16_384  # the demangler recurses, and real names are far shorter
+_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w{0,300}::|_INTERNAL_\w{0,300}::")
+_SUFFIX = re.compile(r"\.kd$| \[clone [^\]]{0,40}\]$")
+_BRACKET = re.compile(r"[<>()]")
+# Launch wrappers say nothing; their first template argument is the kernel.
+_WRAPPER = re.compile(r"(?:cutlass::)?(?:Kernel2?|device_kernel)<(?:\w+::enable_sm\w+<)?([\w:]+)")
+_GENERIC = re.compile(r"elementwise_kernel|^reduce_kernel|multi_tensor_apply|EigenMetaKernel|_kernel_agent")
+_OPERATION = re.compile(
+    r"\b(?![AB]?Unary|Binary|gpu_kernel|TensorAssign)(?=\w{0,60}(?:Functor|_functor|_kernel|KernelImpl|Ops\b|Agent|_op\b"
+    r"|launch_|copy_device))\w+"
+)
+_SPELLING_NOISE = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"_FILE_\w{0,300}?_(L\d+)", r"_\1"),  # a Julia kernel's source path
+        (r"^(triton_[a-z]{3}_fused_\w*[a-z]\w{0,40}?)_\d+$", r"\1"),  # Inductor's running number
+        (r"^(julia_\w+)_\d+$", r"\1"),
+        (r"\[lambda\([^\]]{0,200}\]|\{lambda\([^}]{0,200}\}|'lambda\d*'\([^)]{0,200}\)", "lambda"),
+        (r"\b\w+::", ""),  # Nsight Compute drops namespaces
+        (r"(?<=[<,]) ?(?:[\w ]{1,60}=|\([\w ]{1,60}\)(?=-?\d))", ""),  # int=4 and (int)4 are 4
+        (r"\btrue\b", "1"),
+        (r"\bfalse\b", "0"),
+        (r"\b(\d+)[ul]{1,3}\b", r"\1"),
+        (r"\bconst\b|\s", ""),
+    ]
+]
+
+
+@lru_cache(maxsize=16_384)
+def demangle(name: str) -> str:
+    name = _SUFFIX.sub("", name)
+    if not name.startswith("_Z") or len(name) > _LONGEST_MANGLED:
+        return name
+    try:
+        return pycxxfilt.demangle(name) or name
+    except ValueError:  # the profiler cut the name short
+        return name
+
+
+def is_cut(name: str) -> bool:
+    return name.endswith(_CUT)
+
+
+@lru_cache(maxsize=16_384)
+def split_name(name: str) -> tuple[str, str]:
+    """A demangled name's function, with its namespaces, and its template arguments."""
+    name = _ANONYMOUS.sub("", name)
+    if name.startswith("_Z"):
+        return _readable_start(name), ""
+    if re.match(r"\[|mem(cpy|set) |CUDA graph|\(", name, re.IGNORECASE):
+        return name, ""
+    if name.startswith("std::enable_if"):
+        name = name.partition("::type ")[2] or name
+    name = name.removeprefix("void ")
+    first = _BRACKET.search(name)
+    if not first or first[0] != "<":
+        return name[: first.start()].strip() if first else name, ""
+    depth = 0
+    for bracket in re.finditer("[<>]", name):
+        depth += 1 if bracket[0] == "<" else -1
+        if depth == 0:
+            return name[: first.start()], name[first.start() : bracket.end()]
+    return name[: first.start()], name[first.start() :]
+
+
+def function_name(name: str) -> str:
+    """The function that does the work, looking through launch wrappers."""
+    function, arguments = split_name(name)
+    wrapped = _WRAPPER.match(function + arguments)
+    return wrapped[1] if wrapped else function
+
+
+def short_name(name: str) -> str:
+    """The function without its namespaces; for a generic kernel, with the operation that it applies."""
+    short = function_name(name).rpartition("::")[2] or name
+    if _GENERIC.search(short) and (operation := _OPERATION.search(split_name(name)[1])):
+        short = f"{short}<{operation[0]}>"
+    if tensile := re.match(r"Cijk_\w{0,200}?_(MT\d+x\d+x\d+(?:_MI\d+x\d+)?)", short):
+        short = f"Cijk_{tensile[1]}"
+    return short if len(short) <= 72 else f"{short[:71]}…"
+
+
+@lru_cache(maxsize=16_384)
+def match_key(name: str) -> str:
+    """The same text for one kernel, whichever tool printed it and whichever build made it."""
+    key = "".join(split_name(demangle(name)))
+    for pattern, replacement in _SPELLING_NOISE:
+        key = pattern.sub(replacement, key)
+    return key
+
+
+def _readable_start(mangled: str) -> str:
+    """The last whole identifier of a mangled name that was cut short."""
+    identifiers, position = [], 0
+    while length := re.compile(r"\d{1,3}").search(mangled, position):
+        position = length.end() + int(length[0])
+        identifiers.append(mangled[length.end() : position])
+    return identifiers[-1] if identifiers else mangled

@@ -1,0 +1,108 @@
+"""Classify kernels by an ordered table of rules: the user's, then rules.toml."""
+
+import re
+import tomllib
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+import webencodings
+
+from analysis.errors import InputError
+from analysis.kernels.names import demangle, function_name, short_name
+
+Category = Literal[
+    "matmul", "convolution", "attention", "normalization", "pooling", "reduction", "elementwise", "indexing",
+    "layout", "random", "communication", "memory", "other",
+]  # fmt: skip
+CATEGORIES: tuple[str, ...] = get_args(Category)
+
+
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    function: str = ""
+    anywhere: str = ""
+    within: tuple[Category, ...] = ()
+    category: Category | None = None
+    tensor_core: bool | None = None
+    startup: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.function or self.anywhere or self.within):
+            raise ValueError("a rule needs a `function` or `anywhere` pattern")
+        try:
+            _compiled(self.function), _compiled(self.anywhere)
+        except re.error as error:
+            raise ValueError(f"bad pattern ({error})") from error
+
+
+class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
+    rules: tuple[Rule, ...]
+
+
+class Traits(NamedTuple):
+    name: str
+    short_name: str
+    category: str
+    tensor_core: bool | None
+    startup: bool
+    rule: str
+
+
+class Classifier:
+    def __init__(self, user_rules: str | PathLike[str] | None = None) -> None:
+        self._rules = _read_rules(Path(user_rules)) if user_rules else ()
+        self._known: dict[tuple[str, str], Traits] = {}
+
+    def __call__(self, printed_name: str, kind: str = "kernel") -> Traits:
+        key = printed_name, kind
+        if key not in self._known:
+            self._known[key] = self._classify(demangle(printed_name), kind)
+        return self._known[key]
+
+    def _classify(self, name: str, kind: str) -> Traits:
+        if kind == "copy":
+            return Traits(name, name, "memory", False, False, "copy or memset")
+        if kind != "kernel":
+            return Traits(name, name, "other", None, False, "")
+        function = function_name(name)[:400]  # bounds the cost of the patterns
+        matching = [
+            rule
+            for rule in self._rules + _built_in_rules()
+            if _compiled(rule.function).search(function) and _compiled(rule.anywhere).search(name)
+        ]
+        by_category = next((rule for rule in matching if rule.category), None)
+        category = (by_category and by_category.category) or "other"
+        matching = [rule for rule in matching if not rule.within or category in rule.within]
+        by_tensor_core = next((rule for rule in matching if rule.tensor_core is not None), None)
+        return Traits(
+            name,
+            short_name(name),
+            category,
+            by_tensor_core.tensor_core if by_tensor_core else None,
+            any(rule.startup for rule in matching),
+            "; ".join(dict.fromkeys(rule.name for rule in (by_category, by_tensor_core) if rule)),
+        )
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+@cache
+def _built_in_rules() -> tuple[Rule, ...]:
+    return _read_rules(Path(__file__).with_name("rules.toml"))
+
+
+def _read_rules(path: Path) -> tuple[Rule, ...]:
+    try:
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8")
+        return msgspec.convert(tomllib.loads(text), _RuleFile).rules
+    except OSError as error:
+        raise InputError(f"cannot read the rules: {error.strerror}.", str(path)) from None
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        advice = f"Rules are TOML, as in docs/kernels.md; the categories are {', '.join(CATEGORIES)}."
+        raise InputError(f"{error}. {advice}", str(path)) from None

@@ -1,0 +1,59 @@
+"""Nsight Compute CSV: a row for each launch and metric (long), or a column for each metric (wide)."""
+
+import re
+from collections import defaultdict
+
+from analysis.readers.document import Document
+from analysis.readers.found import Entry, Found, Section
+from analysis.readers.grid import Grid, key, profiler_grid
+from analysis.readers.numbers import decimal_mark, parse_seconds
+from analysis.readers.summaries import report_misfits
+
+_HEADER = re.compile(r'^["\s]{0,9}id["\s,;]{1,9}process id.{0,400}kernel name', re.IGNORECASE)
+_DURATIONS = (key("gpu__time_duration.sum"), key("Duration"), key("gpu__time_duration.avg"))
+
+
+def read(document: Document, found: Found) -> None:
+    if not document.mentions("kernel name"):
+        return
+    for index, _ in document.search(_HEADER):
+        grid, line = profiler_grid(document, index), document.numbers[index]
+        report_misfits(grid, found, grid.misfits)
+        launches = _launches(grid, found)
+        if not launches:
+            found.note("Nsight Compute recorded no duration. Add --metrics gpu__time_duration.sum.", line)
+            continue
+        by_name = defaultdict(list)
+        for launch in launches:
+            by_name[launch.name].append(launch)
+        entries = [
+            same[0]._replace(calls=len(same), time_s=sum(launch.time_s for launch in same)) for same in by_name.values()
+        ]
+        capability = grid.column("cc")
+        gpus = {} if capability is None else {"": f"compute capability {grid.rows[0][1][capability]}"}
+        found.sections.append(Section("Nsight Compute", found.source, line, "launches", entries, gpus=gpus))
+        found.note("Nsight Compute times only the launches it selected, so shares do not describe the program.", line)
+
+
+def _launches(grid: Grid, found: Found) -> list[Entry]:
+    name, metric, unit, value = (grid.column(k) for k in ("kernelname", "metricname", "metricunit", "metricvalue"))
+    if metric is not None and unit is not None and value is not None:
+        timed = [(index, cells, cells[unit]) for index, cells in grid.rows if key(cells[metric]) in _DURATIONS]
+    elif (value := grid.column(*_DURATIONS)) is not None:
+        timed = [(index, cells, grid.units[value]) for index, cells in grid.rows]
+    else:
+        return []
+    decimal = decimal_mark(cells[value] for _, cells, _ in timed) or ("," if grid.delimiter == ";" else ".")
+    launches: dict[tuple[str, ...], Entry] = {}  # by launch and process, as two metrics may give one duration
+    for index, cells, time_unit in timed:
+        seconds = parse_seconds(cells[value], time_unit, decimal)
+        unquoted_at_end = grid.document.is_cut_at(index) and grid.document.lines[index].endswith(cells[value])
+        if seconds is None or name is None or unquoted_at_end:
+            report_misfits(grid, found, [index])
+        else:
+            launches.setdefault(
+                tuple(cells[:2]), Entry(cells[name], "kernel", 1, seconds, grid.document.numbers[index])
+            )
+    if grid.rows and grid.document.is_cut_at(last := grid.rows[-1][0]):
+        found.note("The file ends without a line break, so it may be cut off here.", grid.document.numbers[last])
+    return list(launches.values())

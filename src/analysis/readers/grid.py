@@ -1,0 +1,196 @@
+"""Cut a table out of a text, given its header line: delimited, Markdown, aligned, or with its spaces collapsed."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from analysis import units
+from analysis.readers.document import Document, is_decoration
+from analysis.readers.numbers import decimal_mark, split_quantity
+
+ALIGNED, COLLAPSED = "  ", " "
+_ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
+_UNIT = r"(?:[nuµμm]?s|[KMGT]i?[bB]|[bB])(?!\S)"
+_WORD = re.compile(
+    rf"\[[^\]]{{0,80}}\](?!\S)|\([^)]{{0,80}}\)(?!\S)|-?\d[\d.,]*(?: {_UNIT})?(?: ± [\d.,]+(?: {_UNIT})?)?(?!\S)|\S+"
+)
+_HEADER_WORD = re.compile(
+    r"""(?:(?:self[ ])?(?:cpu|cuda|xpu)[ ](?:total|time[ ]avg|mem)|self[ ]\w+|total[ ]time|num[ ]calls|\#[ ]of[ ]calls
+    |(?:grid|block)[ ]size|\S+)(?:[ ](?:%|[(\[][^)\]]{1,20}[)\]])(?!\S))?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,30})[)\]]")
+_NUMBER_WORD = re.compile(r"(?<![^\s,;|\"])\d")
+_STRAY_LINES = 3  # other output may interrupt a table for this long
+
+Row = tuple[int, list[str]]  # index in the document, cells
+
+
+@lru_cache(maxsize=8192)
+def key(header: str) -> str:
+    """A header without its unit, letter case and punctuation: `Total Time (ns)` is `totaltime`."""
+    return re.sub(r"[^a-z0-9%#]", "", _BRACKETED.sub("", header.lower().replace("(%)", "%")))
+
+
+def header_unit(header: str) -> str:
+    return next((unit for unit in _BRACKETED.findall(header) if units.seconds_per(unit)), "")
+
+
+def delimiter_of(header: str) -> str:
+    bare = _BRACKETED.sub("", header.strip())
+    for delimiter in "|│\t;,":
+        if delimiter in bare and not (delimiter in ";," and len(bare.split(ALIGNED)) > 2 * bare.count(delimiter) + 1):
+            return delimiter
+    return ALIGNED if ALIGNED in bare else COLLAPSED
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == ALIGNED:
+        return _ALIGNED_CELL.findall(line)
+    if delimiter == COLLAPSED:
+        return _WORD.findall(line)
+    if delimiter in "|│":
+        inner = line.strip().removeprefix(delimiter).removesuffix(delimiter)
+        return [cell.replace("\\|", "|").strip().strip("*`") for cell in re.split(rf"(?<!\\)[{delimiter}]", inner)]
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+def split_header(line: str) -> list[str]:
+    delimiter = delimiter_of(line)
+    return split_words(line) if delimiter == COLLAPSED else split(line, delimiter)
+
+
+def split_words(header: str) -> list[str]:
+    """Split a header on single spaces, keeping units and the profilers' longer headings whole."""
+    return _HEADER_WORD.findall(header)
+
+
+@dataclass
+class Grid:
+    document: Document
+    start: int
+    header: list[str]
+    delimiter: str
+    rows: list[Row] = field(default_factory=list)
+    misfits: list[int] = field(default_factory=list)  # lines that look like data but do not fit the header
+    units: list[str] = field(default_factory=list)  # the time unit of each column, where it has one
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key(header) for header in self.header]
+
+    @cached_property
+    def decimal(self) -> str:
+        cells = (cell for _, row in self.rows[:500] for cell in row)
+        return decimal_mark(cells) or ("," if self.delimiter == ";" else ".")
+
+    def column(self, *keys: str) -> int | None:
+        return next((self.keys.index(wanted) for wanted in keys if wanted in self.keys), None)
+
+    def claim(self) -> None:
+        self.document.claim(self.start, max([self.start, *self.misfits[-1:], *(i for i, _ in self.rows[-1:])]) + 1)
+
+
+def body(document: Document, start: int) -> Iterator[tuple[int, str]]:
+    """The unclaimed lines below a header that hold something."""
+    # Below a header with no prefix, a leading number or time is a cell.
+    lines = document.raw if document.raw[start] == document.lines[start] else document.lines
+    for index in range(start + 1, len(lines)):
+        if document.claimed[index]:
+            return
+        if not is_decoration(lines[index].strip()):
+            yield index, lines[index]
+
+
+def looks_like_data(line: str) -> bool:
+    return len(_NUMBER_WORD.findall(line[:2000])) >= 2 and not line.startswith("==")
+
+
+def has_number(cells: list[str]) -> bool:
+    return any(split_quantity(cell) for cell in cells)
+
+
+def cells_by_position(line: str, template: str) -> list[str] | None:
+    """Split an aligned row that has empty cells, by where its cells stand below those of a header or rule."""
+    spans = [match.span() for match in _ALIGNED_CELL.finditer(template)]
+    cells, column = [""] * len(spans), 0
+    for match in _ALIGNED_CELL.finditer(line):
+        overlaps = [min(end, match.end()) - max(start, match.start()) for start, end in spans[column:]]
+        if not overlaps or max(overlaps) <= 0:
+            return None
+        column += overlaps.index(max(overlaps)) + 1
+        cells[column - 1] = match[0]
+    return cells
+
+
+def profiler_grid(document: Document, start: int, marker: re.Pattern[str] | None = None) -> Grid:
+    """Read and claim a profiler's table. `marker` matches text that may lead a line and is no cell."""
+
+    def unmarked(line: str) -> str:
+        return marker.sub(lambda match: " " * len(match[0]), line) if marker else line
+
+    header_line = unmarked(document.lines[start])
+    grid = Grid(document, start, split_header(header_line), delimiter_of(header_line))
+    grid.units = [header_unit(header) for header in grid.header]
+    fit = _fitter(grid, header_line)
+    strays = 0
+    for index, line in body(document, start):
+        cells = fit(unmarked(line))
+        if cells and has_number(cells) and (grid.delimiter != COLLAPSED or looks_like_data(line)):
+            grid.rows.append((index, cells))
+            strays = 0
+        elif cells and not grid.rows and any(map(units.seconds_per, cells)):  # a row of units
+            grid.units = cells
+        elif not strays and (looks_like_data(line) or (document.is_cut_at(index) and line.lstrip(' "')[:1].isdigit())):
+            grid.misfits.append(index)
+        elif not strays and document.is_cut_at(index) and grid.delimiter in ",;\t":
+            grid.misfits.append(index)
+        elif (strays := strays + 1) > _STRAY_LINES or _starts_something_else(line, grid.delimiter):
+            break
+    grid.claim()
+    return grid
+
+
+def _starts_something_else(line: str, delimiter: str) -> bool:
+    cells = split(line, delimiter)
+    return line.startswith("==") or "time total:" in line.lower() or (len(cells) > 3 and not has_number(cells))
+
+
+def _fitter(grid: Grid, header_line: str) -> Callable[[str], list[str] | None]:
+    """A function that splits a line into as many cells as the header has, or gives None."""
+    width, name = len(grid.header), grid.column("name", "operation", "range")
+    rule = "".join(grid.document.lines[grid.start + 1 : grid.start + 2])
+    template = rule if is_decoration(rule) and len(split(rule, ALIGNED)) == width else header_line
+    optional = grid.column("rulename")  # Nsight Compute leaves these cells off most rows
+
+    def fit(line: str) -> list[str] | None:
+        cells = split(line, grid.delimiter)
+        if len(cells) == width:
+            return cells
+        if grid.delimiter not in (ALIGNED, COLLAPSED):
+            whole = len(cells) >= (optional or width) and not any(cells[width:])
+            return (cells + [""] * width)[:width] if whole else None
+        if grid.delimiter == ALIGNED and 2 < len(cells) < width and grid.keys[0] == "start":
+            return cells_by_position(line, template)
+        return None if name is None else _around_name(line, width, name)
+
+    return fit
+
+
+def _around_name(line: str, width: int, name: int) -> list[str] | None:
+    """Split on single spaces; the name, which may hold spaces itself, takes the words that are over."""
+    words = list(_WORD.finditer(line))
+    last = name + len(words) - width
+    if last < name:
+        return None
+    before, after = [word[0] for word in words[:name]], [word[0] for word in words[last + 1 :]]
+    if not all(map(split_quantity, before[:2] + after[:2])):
+        return None
+    return [*before, line[words[name].start() : words[last].end()], *after]

@@ -1,0 +1,47 @@
+"""Reduce one device's events to its span, busy time, overlap and activity over time."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+_SLICES = 120
+
+
+def reduce_timeline(
+    start: Floats, time: Floats, lanes: dict[str, NDArray[np.bool_]]
+) -> tuple[dict[str, float], pd.DataFrame]:
+    """`lanes` marks which events are compute, communication and memory."""
+    order = np.argsort(start, kind="stable")
+    start = start[order] - start[order[0]]
+    end = start + time[order]
+    lanes = {lane: members[order] for lane, members in lanes.items()}
+    span = float(end.max())
+    edges = np.linspace(0, span, _SLICES + 1)
+    covered = {lane: _covered(start[members], end[members], edges) for lane, members in lanes.items()}
+    busy = float(_covered(start, end, edges)[-1])
+    compute, communication = covered["compute"][-1], covered["communication"][-1]
+    either = ~lanes["memory"]
+    both = compute + communication - _covered(start[either], end[either], edges)[-1]
+    totals = {
+        "span_s": span,
+        "busy_s": busy,
+        "idle_s": max(span - busy, 0.0),
+        "compute_s": compute,
+        "communication_s": communication,
+        "overlap": float(np.clip(both / communication, 0, 1)) if communication else np.nan,
+    }
+    shares = {lane: np.diff(time_so_far) / (span / _SLICES or 1) for lane, time_so_far in covered.items()}
+    return totals, pd.DataFrame({"start_s": edges[:-1], "end_s": edges[1:], **shares})
+
+
+def _covered(start: Floats, end: Floats, moments: Floats) -> Floats:
+    """How much time the union of some intervals, sorted by start, has covered up to each moment."""
+    if not len(start):
+        return np.zeros_like(moments)
+    reach = np.maximum.accumulate(end)
+    fresh_start = np.maximum(start, np.concatenate([start[:1], reach[:-1]]))
+    fresh = reach - fresh_start
+    last = np.searchsorted(fresh_start, moments, side="right") - 1
+    total = np.cumsum(fresh)[last] - np.maximum(reach[last] - moments, 0)
+    return np.where(last >= 0, total, 0.0)
