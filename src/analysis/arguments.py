@@ -1,0 +1,90 @@
+"""The command line's grammar."""
+
+import argparse
+from pathlib import Path
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="benchbook",
+        description="Reports from raw GPU profiler and benchmark logs.",
+        epilog="Exit status: 0 done, 1 the gate failed, 2 bad input or usage.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    summary = _command(commands, "summary", "what is in these logs, and where the time goes")
+    summary.add_argument("logs", nargs="+", metavar="PATH", help="log files or folders")
+    _add_shared_options(summary)
+
+    compare = _command(commands, "compare", "whether candidates are faster than a baseline, how surely, and why")
+    compare.add_argument("logs", nargs="+", metavar="PATH", help="the baseline, then the candidates: files or folders")
+    compare.add_argument(
+        "--baseline", metavar="NAME", help="compare inside the logs: a label's value, column or profile"
+    )
+    _add_list(compare, "--candidate", "candidates", "NAME", "with --baseline, compare only this side")
+    _add_list(compare, "--name", "names", "NAME", "what to call a side; once for each, baseline first")
+    compare.add_argument("--higher-is-better", action="store_true", help="for values whose unit does not say so")
+    compare.add_argument(
+        "--fail-if-slower", type=_percentage, metavar="PERCENT", help="exit 1 if a case is this much slower"
+    )
+    _add_shared_options(compare)
+
+    report = _command(commands, "report", "run notebooks through papermill and publish them as a site")
+    report.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a path, or the name of a template")
+    report.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the site's folder")
+    pair = ("NAME", "VALUE")
+    for short, long, metavar, purpose in [
+        ("-p", "--parameters", pair, "set a parameter; the value takes the type of its default"),
+        ("-r", "--parameters_raw", pair, "set a parameter to text"),
+        ("-f", "--parameters_file", "FILE", "set parameters from a YAML or JSON file"),
+        ("-y", "--parameters_yaml", "YAML", "set parameters from YAML text"),
+    ]:
+        count = 2 if metavar is pair else None
+        report.add_argument(short, long, nargs=count, action="append", default=[], metavar=metavar, help=purpose)
+    return parser
+
+
+def _command(
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, purpose: str
+) -> argparse.ArgumentParser:
+    # Abbreviations would become part of the interface, and a new option could break them.
+    return commands.add_parser(
+        name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False
+    )
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+    _add_list(
+        parser, "--filter", "filters", "LABEL=VALUE", "keep these cases or profiles; also LABEL!=VALUE, or any text"
+    )
+    _add_list(parser, "--group-by", "group_by", "LABEL", "summarise each value of a label")
+    _add_list(parser, "--exclude", "exclude", "TEXT", "leave out kernels whose names contain this, or a category")
+    parser.add_argument("--metric", metavar="NAME", help="what to measure, by name or unit, such as memory or span")
+    parser.add_argument("--unit", help="the unit of a table that states none, such as ns or TFLOPS")
+    parser.add_argument("--rules", metavar="FILE", help="kernel rules of your own, in TOML")
+    parser.add_argument(
+        "--top", dest="top_n", type=_positive, default=10, metavar="N", help="rows to show (default 10)"
+    )
+    parser.add_argument("--format", choices=["text", "markdown", "json"], default="text", help="what to print")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="also write a page, its notebook and CSV tables"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+
+
+def _add_list(parser: argparse.ArgumentParser, flag: str, destination: str, metavar: str, purpose: str) -> None:
+    parser.add_argument(
+        flag, dest=destination, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)"
+    )
+
+
+def _percentage(text: str) -> float:
+    try:
+        return float(text.removesuffix("%"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage such as 5 or 2.5") from None
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)

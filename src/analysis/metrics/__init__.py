@@ -1,0 +1,1 @@
+"""Tables in, tables out: speedups, certainty, shares, attribution and findings."""

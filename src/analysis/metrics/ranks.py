@@ -1,0 +1,46 @@
+"""Timelines across the ranks or devices of one job."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+
+class Across(NamedTuple):
+    """Medians over the devices, and the profile of the one that the others wait for."""
+
+    devices: int
+    span_s: float
+    busy_s: float
+    idle_s: float
+    overlap: float
+    straggler: str | None
+
+
+def across(profiles: pd.DataFrame) -> Across | None:
+    peers, slowest = _peers(profiles), straggler(profiles)
+    if peers.empty:
+        return None
+    span, busy, idle, overlap = peers[["span_s", "busy_s", "idle_s", "overlap"]].median()
+    return Across(len(peers), span, busy, idle, overlap, slowest[0]["profile"] if slowest else None)
+
+
+def straggler(profiles: pd.DataFrame) -> tuple[Any, str, float] | None:
+    """The profile that the others wait for, the column that shows it, and the others' median.
+
+    Ranks wait inside their collectives, so it is the one that computes longest that holds the rest up.
+    """
+    peers = _peers(profiles)
+    for column in ("compute_s", "span_s") if len(peers) else ():
+        slowest = peers[column].idxmax()
+        typical = peers[column].drop(slowest).median()
+        if peers.at[slowest, column] > 1.05 * typical > 0:
+            return peers.loc[slowest], column, typical
+    return None
+
+
+def _peers(profiles: pd.DataFrame) -> pd.DataFrame:
+    """The traced profiles, if they are different ranks or the devices of one run; unrelated traces are no job."""
+    traced = profiles.dropna(subset="span_s")
+    one_run = len(traced[["source", "line"]].drop_duplicates()) == 1
+    distinct_ranks = traced["rank"].notna().all() and traced["rank"].nunique() > 1
+    return traced if len(traced) > 1 and (one_run or distinct_ranks) else traced[:0]

@@ -1,0 +1,1 @@
+"""Sentences, tables and charts. The numbers come from `metrics`."""

@@ -1,0 +1,99 @@
+"""A notebook's parameters: read their defaults, check overrides, and write the values back."""
+
+import ast
+import json
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from analysis.errors import InputError
+
+
+class Typed(str):
+    """A value from `-p`, whose type the parameter's default decides: `1.10` may be a number or a version."""
+
+
+def defaults(source: str) -> dict[str, Any]:
+    """The names that a parameters cell assigns; a default that is not a plain value reads as None."""
+    values = {}
+    for name, node in _assignments(source).items():
+        try:
+            values[name] = ast.literal_eval(node)
+        except ValueError:
+            values[name] = None
+    return values
+
+
+def check_names(given: Iterable[str], known: Iterable[str]) -> None:
+    known = sorted(set(known))
+    for name in given:
+        if name not in known:
+            guess = "".join(f" Did you mean {close}?" for close in get_close_matches(str(name), known, n=1))
+            raise InputError(
+                f"There is no parameter {name!r}.{guess} The parameters are: {', '.join(known) or 'none'}."
+            )
+
+
+def convert(name: str, value: Any, default: Any) -> Any:
+    """The value in the type of its default."""
+    if isinstance(value, Typed):
+        parsed = _parse(value)
+        is_structure = isinstance(parsed, list | dict) and value[:1] in "[{"
+        value = str(value) if isinstance(default, str | list) and not is_structure else parsed
+    if isinstance(default, list) and isinstance(value, str):
+        return [value]
+    kinds: dict[type, tuple[type, ...]] = {float: (int, float), str: (str, list), tuple: (list,)}
+    if default is not None and value is not None and type(value) not in kinds.get(type(default), (type(default),)):
+        raise InputError(f"The parameter {name} takes a value like {default!r}, not {value!r}.")
+    return value
+
+
+def from_yaml(text: str | bytes, source: str = "-y") -> dict[str, Any]:
+    try:
+        values = json.loads(json.dumps(yaml.safe_load(text), default=str))  # papermill takes only what JSON can hold
+    except (yaml.YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(f"is not YAML: {getattr(error, 'problem', error)}.", source, mark and mark.line + 1) from None
+    if not isinstance(values, dict):
+        raise InputError("must map names to values, as in `top_n: 5`.", source)
+    return values
+
+
+def from_yaml_file(path: str) -> dict[str, Any]:
+    try:
+        return from_yaml(Path(path).read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}.", path) from None
+
+
+def with_values(source: str, values: Mapping[str, Any]) -> str:
+    """The parameters cell with these values as its defaults, and its comments kept."""
+    lines = source.encode().splitlines(keepends=True)  # ast counts columns in bytes
+    for name, node in sorted(_assignments(source).items(), key=lambda item: (-item[1].lineno, -item[1].col_offset)):
+        if name in values and node.end_lineno:
+            before, after = lines[node.lineno - 1][: node.col_offset], lines[node.end_lineno - 1][node.end_col_offset :]
+            lines[node.lineno - 1 : node.end_lineno] = [before + repr(values[name]).encode() + after]
+    return b"".join(lines).decode()
+
+
+def _parse(text: str) -> Any:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False", "null": "None"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return str(text)
+
+
+def _assignments(source: str) -> dict[str, ast.expr]:
+    found = {}
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError as error:
+        raise InputError(f"The parameters cell is not plain Python: {error.msg} in its line {error.lineno}.") from None
+    for node in statements:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            found |= {target.id: node.value for target in targets if isinstance(target, ast.Name)}
+    return found

@@ -1,0 +1,25 @@
+"""Store fresh outputs in notebooks: `python -m analysis.publish.refresh NOTEBOOK...`, which `make refresh` runs."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from joblib import cpu_count
+
+from analysis.errors import InputError
+from analysis.publish.pages import notebook_bytes
+from analysis.publish.running import execute
+
+
+def refresh(path: Path) -> None:
+    notebook = execute(path, {})
+    del notebook.metadata["papermill"]
+    path.write_bytes(notebook_bytes(notebook))
+
+
+if __name__ == "__main__":
+    try:
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            list(pool.map(refresh, map(Path, sys.argv[1:])))
+    except InputError as error:
+        sys.exit(str(error))
