@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,15 +32,12 @@ def build_parser() -> argparse.ArgumentParser:
     report = _command(commands, "report", "run notebooks through papermill and publish them as a site")
     report.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a path, or the name of a template")
     report.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the site's folder")
-    pair = ("NAME", "VALUE")
-    for short, long, metavar, purpose in [
-        ("-p", "--parameters", pair, "set a parameter; the value takes the type of its default"),
-        ("-r", "--parameters_raw", pair, "set a parameter to text"),
-        ("-f", "--parameters_file", "FILE", "set parameters from a YAML or JSON file"),
-        ("-y", "--parameters_yaml", "YAML", "set parameters from YAML text"),
-    ]:
-        count = 2 if metavar is pair else None
-        report.add_argument(short, long, nargs=count, action="append", default=[], metavar=metavar, help=purpose)
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    pair = {"nargs": 2, "metavar": ("NAME", "VALUE"), **repeated}
+    report.add_argument("-p", "--parameters", help="set a parameter, in the type of its default", **pair)
+    report.add_argument("-r", "--parameters_raw", help="set a parameter to text", **pair)
+    report.add_argument("-f", "--parameters_file", metavar="FILE", help="set them from a YAML file", **repeated)
+    report.add_argument("-y", "--parameters_yaml", metavar="YAML", help="set them from YAML text", **repeated)
     return parser
 
 

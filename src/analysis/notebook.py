@@ -48,7 +48,7 @@ def read(paths: Texts, *, folder: str | None = None, rules: str | None = None, u
 
 def lead(*sentences: str) -> None:
     """The answer. A site's index repeats it."""
-    _show([Text(" ".join(sentences), "lead")])
+    _show([Text(" ".join(sentences).strip(), "lead")])
 
 
 def say(*sentences: str) -> None:

@@ -11,7 +11,9 @@ _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w{0,
 _SUFFIX = re.compile(r"\.kd$| \[clone [^\]]{0,40}\]$")
 _BRACKET = re.compile(r"[<>()]")
 # Launch wrappers say nothing; their first template argument is the kernel.
-_WRAPPER = re.compile(r"(?:cutlass::)?(?:Kernel2?|device_kernel)<(?:\w+::enable_sm\w+<)?([\w:]+)")
+_WRAPPER = re.compile(
+    r"(?:cutlass::Kernel2?|Kernel2?|(?:\w+::)?(?:device_kernel|run_global))<(?:\w+::enable_sm\w+<)?([\w:]+(?:\.\.\.|…)?)"
+)
 _GENERIC = re.compile(r"elementwise_kernel|^reduce_kernel|multi_tensor_apply|EigenMetaKernel|_kernel_agent")
 _OPERATION = re.compile(
     r"\b(?![AB]?Unary|Binary|gpu_kernel|TensorAssign)(?=\w{0,60}(?:Functor|_functor|_kernel|KernelImpl|Ops\b|Agent|_op\b"
@@ -80,7 +82,9 @@ def function_name(name: str) -> str:
 
 def short_name(name: str) -> str:
     """The function without its namespaces; for a generic kernel, with the operation that it applies."""
-    short = function_name(name).rpartition("::")[2] or name
+    function = function_name(name)
+    # Of a name that the profiler cut short, the namespace may be the only part that says something.
+    short = "::".join(function.split("::")[-2 if is_cut(function) else -1 :]) or name
     if _GENERIC.search(short) and (operation := _OPERATION.search(split_name(name)[1])):
         short = f"{short}<{operation[0]}>"
     if tensile := re.match(r"Cijk_\w{0,200}?_(MT\d+x\d+x\d+(?:_MI\d+x\d+)?)", short):
@@ -98,9 +102,9 @@ def match_key(name: str) -> str:
 
 
 def _readable_start(mangled: str) -> str:
-    """The last whole identifier of a mangled name that was cut short."""
+    """The identifiers of a mangled name that was cut short."""
     identifiers, position = [], 0
     while length := re.compile(r"\d{1,3}").search(mangled, position):
         position = length.end() + int(length[0])
         identifiers.append(mangled[length.end() : position])
-    return identifiers[-1] if identifiers else mangled
+    return "::".join(identifiers) if identifiers else mangled

@@ -51,15 +51,16 @@ def attribute(paired: pd.DataFrame) -> pd.DataFrame:
     return changes.sort_values("delta_s", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
-def roll_up(paired: pd.DataFrame) -> pd.DataFrame:
-    """By category, where a replaced kernel nets against its replacement."""
-    sums = paired.groupby("category", as_index=False)[["baseline_s", "candidate_s", "delta_s"]].sum()
+def roll_up(paired: pd.DataFrame, by: str = "category") -> pd.DataFrame:
+    """By category or short name, where a replaced kernel nets against its replacement."""
+    sums = paired.groupby(by, as_index=False)[["baseline_s", "candidate_s", "delta_s"]].sum()
     return sums.sort_values("delta_s", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
 def largest_with_rest(parts: pd.DataFrame, label: str, top: int) -> pd.DataFrame:
-    """The first parts, and one row for all the others, so that the sum stays whole."""
-    rows = parts[["category", "delta_s"]].assign(label=parts[label])
+    """The largest parts, and one row for all the others, so that the sum stays whole."""
+    rows = roll_up(parts, label).rename(columns={label: "label"})[["label", "delta_s"]]
+    rows["category"] = rows["label"].map(dict(zip(parts[label], parts["category"], strict=True)))
     if len(rows) <= top + 1:
         return rows
     rest = {"category": "other", "delta_s": rows["delta_s"].iloc[top:].sum(), "label": f"the other {len(rows) - top:,}"}
@@ -81,7 +82,7 @@ def _completions(own: pd.DataFrame, other: pd.DataFrame) -> dict[str, str]:
     own_keys, by_function = set(own["key"]), defaultdict(list)
     for key in set(other["key"]) - own_keys:
         by_function[key.partition("<")[0]].append(key)
-    completions = {}
+    completions: dict[str, str] = {}
     for key, name in own.loc[~own["key"].isin(other["key"]), ["key", "name"]].drop_duplicates().itertuples(index=False):
         if is_cut(name) or not split_name(name)[1]:
             start = key.rstrip(".…")

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.metrics import attribution, comparison_findings, export, speedups
+from analysis.metrics import attribution, export, speedups
 from analysis.metrics.certainty import certainty, pooling_notes
+from analysis.metrics.findings import comparisons as comparison_findings
 from analysis.metrics.inputs import Source, as_logs
 from analysis.metrics.matching import match_cases
 from analysis.metrics.observations import Metric, available_metrics, choose_metric, observations

@@ -24,8 +24,8 @@ def whole_sides(sides: Sequence[Logs]) -> list[Side]:
 def short_paths(groups: Sequence[Sequence[str]]) -> list[str]:
     """Name each group of paths without the folders that all share."""
     paths = [[path.rstrip("/") for path in group] for group in groups]
-    shared = len(os.path.commonprefix([path for group in paths for path in group]).rpartition("/")[0])
-    names = [listing((path[shared:].lstrip("/") for path in group), 2) for group in paths]
+    shared = _shared_folder([path for group in paths for path in group])
+    names = [listing((path.removeprefix(shared) for path in group), 2) for group in paths]
     return [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, start=1)]
 
 
@@ -35,8 +35,12 @@ def with_short_labels(logs: Logs) -> Logs:
     if len(sources) == 1 and logs.profiles["profile"].str.startswith(f"{sources[0]}: ").all():
         shared = f"{sources[0]}: "
     else:
-        shared = "".join(os.path.commonprefix(sources).rpartition("/")[:2])
+        shared = _shared_folder(sources)
     return logs.with_labels({label: label.removeprefix(shared) for label in logs.profiles["profile"]})
+
+
+def _shared_folder(paths: list[str]) -> str:
+    return "".join(os.path.commonprefix(paths).rpartition("/")[:2])  # noqa: RUF071 (cut back to a whole folder)
 
 
 def sides_within(logs: Logs, baseline: str | None, candidates: Sequence[str], by_profile: bool) -> list[Side]:

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from analysis.metrics import export, ranks, shares
+from analysis.metrics.findings import profile_findings
 from analysis.metrics.inputs import Source, as_logs
 from analysis.metrics.observations import Metric, available_metrics, choose_metric, observations
-from analysis.metrics.profile_findings import profile_findings
 from analysis.metrics.selection import Texts, as_list, find_label, select
 from analysis.metrics.sides import with_short_labels
 from analysis.model import Finding, Note, combine, label_columns, listing

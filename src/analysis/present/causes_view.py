@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from analysis.metrics.attribution import roll_up
 from analysis.metrics.comparison import Comparison
 from analysis.model import listing
 from analysis.present.blocks import Block, Chart, Table, Text, format_for
@@ -30,19 +31,9 @@ def headline(comparison: Comparison, in_full: bool) -> str:
             f"{candidate} lists {_more_or_less(before, after)} {metric} than {baseline} ({times}), but that is no "
             f"{'speedup' if after < before else 'slowdown'} to rely on: the profiles do not show the same work."
         )
-    sentences = [
-        f"{candidate} takes {_more_or_less(before, after)} {metric} than {baseline}: {times}, a speedup of {ratio(before / after)}."
-    ]
-    if in_full and len(comparison.clocks):
-        sentences.append(_clock_sentence(comparison))
-    label, parts = _telling_parts(comparison)
-    parts = parts[parts["delta_s"].abs() > 0.1 * parts["delta_s"].abs().max()].head(3)
-    if in_full and len(parts):
-        moved = listing(
-            f"{name} ({_signed(delta)})" for name, delta in zip(parts[label], parts["delta_s"], strict=True)
-        )
-        sentences.append(f"GPU time moved most in {moved}.")
-    return " ".join(sentences)
+    sentence = f"{candidate} takes {_more_or_less(before, after)} {metric} than {baseline}: {times}"
+    details = [_clock_sentence(comparison), _where_sentence(comparison), _per_call_sentence(comparison)]
+    return " ".join([f"{sentence}, a speedup of {ratio(before / after)}.", *filter(None, details if in_full else ())])
 
 
 def category_chart(comparison: Comparison) -> Chart:
@@ -85,7 +76,27 @@ def clocks(comparison: Comparison, suffix: str) -> Iterator[Block]:
     yield Chart("activity", f"The span goes from {duration(before)} to {duration(after)}", comparison.activity)
 
 
+def _where_sentence(comparison: Comparison) -> str:
+    label, parts = _telling_parts(comparison)
+    deltas = roll_up(parts, label).set_index(label)["delta_s"]
+    largest = deltas[deltas.abs() > 0.1 * deltas.abs().max()].head(3)
+    moved = listing(f"{name} ({_signed(delta)})" for name, delta in largest.items())
+    return moved and f"GPU time moved most in {moved}."
+
+
+def _per_call_sentence(comparison: Comparison) -> str:
+    """Said when one kernel, called equally often, makes most of the change."""
+    top, net = comparison.kernels.iloc[0], comparison.kernels["delta_s"].sum()
+    calls = top["baseline_calls"]
+    if not (calls == top["candidate_calls"] > 0 and abs(top["delta_s"]) > abs(net) / 2 > 0):
+        return ""
+    old, new = (duration(top[side] / calls) for side in ("baseline_s", "candidate_s"))
+    return f"{top['short_name']} went from {old} to {new} a call, with {count(calls, 'call')} on each side."
+
+
 def _clock_sentence(comparison: Comparison) -> str:
+    if comparison.clocks.empty:
+        return ""
     summed, _, elapsed = comparison.clocks.to_dict("records")
     before, after = elapsed["baseline_s"], elapsed["candidate_s"]
     span = f"span is {_more_or_less(before, after, 'longer', 'shorter')} ({duration(after)} against {duration(before)})"
@@ -109,6 +120,6 @@ def _telling_parts(comparison: Comparison) -> tuple[str, pd.DataFrame]:
 
 
 def _waterfall(label: str, parts: pd.DataFrame, top: int) -> Chart:
-    first = parts.iloc[0]
-    title = f"The largest change is in {first[label]}: {_signed(first['delta_s'])}, of a net {_signed(parts['delta_s'].sum())}"
+    first = roll_up(parts, label).iloc[0]
+    title = f"{first[label]} changed most: {_signed(first['delta_s'])}, of a net {_signed(parts['delta_s'].sum())}"
     return Chart("waterfall", title if first["delta_s"] else "Nothing changed", parts, {"label": label, "top": top})

@@ -18,30 +18,26 @@ from analysis.metrics.attribution import largest_with_rest
 from analysis.present import style
 from analysis.present.blocks import Chart, Format, format_for, shorten
 
-_ROW = 0.4  # inches
-
 
 def bars(
     data: pd.DataFrame, title: str, *, label: str, value: str, hue: str | None = None, unit: str | None = None
-) -> Figure:
+) -> Axes:
     palette = style.colours(data[hue]) if hue else {}
     text = format_for(value) if unit is None else lambda amount: units.quantity(amount, unit)
     texts = data[value].map(text) + (
         " · " + data["share"].map(units.percent) if "share" in data and value != "share" else ""
     )
-    axes = style.labelled_rows(
-        style.new_figure(title, _ROW * len(data), palette if hue != label else {}), data[label], texts
-    )
-    axes.barh(range(len(data)), data[value], 0.42, color=data[hue].map(palette) if hue else style.BLUE)
-    return _without_scale(axes)
+    axes = style.labelled_rows(title, data[label], texts, palette if hue != label else {}, row=0.26)
+    axes.barh(range(len(data)), data[value], 0.5, color=data[hue].map(palette) if hue else style.BLUE)
+    return axes
 
 
-def stacked(data: pd.DataFrame, title: str, *, label: str, value: str, hue: str) -> Figure:
+def stacked(data: pd.DataFrame, title: str, *, label: str, value: str, hue: str) -> Axes:
     parts = data.pivot_table(value, label, hue, aggfunc="sum", fill_value=0, sort=False)
     parts = parts[parts.sum().sort_values(ascending=False).index] if hue == "category" else parts
     palette, totals = style.colours(parts.columns), parts.sum(axis=1)
     texts = totals.map(format_for(value)) if value != "share" else [""] * len(parts)
-    axes = style.labelled_rows(style.new_figure(title, 0.5 * len(parts), palette), parts.index, texts)
+    axes = style.labelled_rows(title, parts.index, texts, palette, row=0.38)
     for part, start in (parts.cumsum(axis=1) - parts).items():
         drawn = axes.barh(
             range(len(parts)), parts[part], 0.5, start, color=palette[part], edgecolor="white", linewidth=0.5
@@ -52,32 +48,33 @@ def stacked(data: pd.DataFrame, title: str, *, label: str, value: str, hue: str)
         ]
         is_light = np.dot(matplotlib.colors.to_rgb(palette[part]), (0.3, 0.59, 0.11)) > 0.52
         axes.bar_label(drawn, shares, label_type="center", fontsize=9, color=style.INK if is_light else "white")
-    return _without_scale(axes)
+    return axes
 
 
-def waterfall(data: pd.DataFrame, title: str, *, label: str, top: int = 8) -> Figure:
-    """The `delta_s` of the first rows and of the rest, laid end to end, and their sum. A `category` column colours them."""
+def waterfall(data: pd.DataFrame, title: str, *, label: str, top: int = 8) -> Axes:
+    """The largest changes and the rest, laid end to end, and their sum."""
     data = largest_with_rest(data, label, top)
     deltas, text = data["delta_s"], format_for("delta_s")
     palette = style.colours(data["category"])
-    figure = style.new_figure(
-        title, _ROW * (len(data) + 1), palette if label != "category" and len(palette) > 1 else {}
-    )
-    axes = style.labelled_rows(figure, [*data["label"], "Net change"], map(text, [*deltas, deltas.sum()]))
-    axes.barh(range(len(data)), deltas, 0.42, deltas.cumsum() - deltas, color=data["category"].map(palette))
-    axes.barh(len(data), deltas.sum(), 0.42, color=style.INK)
-    axes.vlines(deltas.cumsum(), np.arange(len(data)) - 0.21, np.arange(len(data)) + 1.21, style.MUTED, linewidth=0.6)
+    texts, legend = map(text, [*deltas, deltas.sum()]), palette if label != "category" and len(palette) > 1 else {}
+    axes = style.labelled_rows(title, [*data["label"], "Net change"], texts, legend, row=0.27, axis=True)
+    axes.barh(range(len(data)), deltas, 0.5, deltas.cumsum() - deltas, color=data["category"].map(palette))
+    axes.barh(len(data), deltas.sum(), 0.5, color=style.INK)
+    axes.vlines(deltas.cumsum(), np.arange(len(data)) - 0.25, np.arange(len(data)) + 1.25, style.MUTED, linewidth=0.6)
+    for heads, arrow in ((deltas > 0, 5), (deltas < 0, 4)):  # matplotlib's carets, pointing right and left
+        heads = heads & (deltas.abs() > 0.06 * np.ptp([0, *deltas.cumsum()]))
+        axes.plot(deltas.cumsum()[heads], data.index[heads], linestyle="", marker=arrow, color="white", markersize=6)
     axes.axvline(0, color=style.INK, linewidth=0.9)
     axes.use_sticky_edges = False
     axes.set_xlabel("change in GPU time: left is saved, right is lost")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     style.label_ticks(axes.xaxis, _compact(text))
-    return figure
+    return axes
 
 
 def ratios(
     data: pd.DataFrame, title: str, *, label: str, value: str = "speedup", hue: str | None = None, axis: str = "speedup"
-) -> Figure:
+) -> Axes:
     """A dot for each row; rows with one label share a line. `low` and `high` columns are drawn as intervals."""
     rows, labels = pd.factorize(data[label])
     sizes, palette = np.bincount(rows), style.colours(data[hue]) if hue else {}
@@ -86,11 +83,9 @@ def ratios(
         low if size == 1 else f"{low} to {high}" for size, (low, high) in zip(sizes, ranges.to_numpy(), strict=True)
     ]
     crowded = sizes.max() > 6
-    figure = style.new_figure(
-        title, (0.62 if crowded else _ROW) * len(labels) + 0.55, palette if len(palette) > 1 else {}
-    )
-    axes = style.labelled_rows(figure, labels, texts)
-    height = rows + 0.05 + crowded * (np.arange(len(data)) * 0.618 % 1 - 0.5) * 0.45  # an even, repeatable jitter
+    legend = palette if len(palette) > 1 else {}
+    axes = style.labelled_rows(title, labels, texts, legend, row=0.6 if crowded else 0.28, axis=True)
+    height = rows + crowded * (np.arange(len(data)) * 0.618 % 1 - 0.5) * 0.45  # an even, repeatable jitter
     colour = data[hue].map(palette) if hue else style.BLUE
     bounds = data[["low", "high"]] if {"low", "high"} <= set(data) and not crowded else None
     if bounds is not None:
@@ -99,16 +94,16 @@ def ratios(
     style.ratio_axis(axes, "x", [*data[value], *(() if bounds is None else bounds.to_numpy().ravel())])
     axes.grid(axis="x")
     axes.set_xlabel(axis)
-    return figure
+    return axes
 
 
 def scatter(
     data: pd.DataFrame, title: str, *, x: str, y: str, hue: str | None = None, lines: bool = False,
     x_title: str = "", y_title: str = "",
-) -> Figure:  # fmt: skip
+) -> Axes:  # fmt: skip
     """Points on log axes, joined if `lines`."""
     palette = style.colours(data[hue]) if hue else {}
-    axes = (figure := style.new_figure(title, 3.1, palette if len(palette) > 1 else {})).subplots()
+    axes = style.new_figure(title, 3.1, palette if len(palette) > 1 else {}).subplots()
     for name, points in data.sort_values(x, kind="stable").groupby(hue, sort=False) if hue else [("", data)]:
         size = 5.5 if len(data) < 150 else 3
         colour = palette.get(name, style.BLUE)
@@ -125,10 +120,10 @@ def scatter(
             }
         )
     axes.grid()
-    return figure
+    return axes
 
 
-def grid(data: pd.DataFrame, title: str, *, x: str, y: str, panel: str, value: str = "speedup") -> Figure:
+def grid(data: pd.DataFrame, title: str, *, x: str, y: str, panel: str, value: str = "speedup") -> Axes:
     """Ratios over two labels, in a panel for each value of a third."""
     import seaborn  # it imports SciPy, which the other charts can do without
 
@@ -141,26 +136,26 @@ def grid(data: pd.DataFrame, title: str, *, x: str, y: str, panel: str, value: s
         seaborn.heatmap(cells, ax=axes, annot=cells.map(units.ratio), fmt="", annot_kws={"size": 9.5}, **options)
         axes.set(title=shorten(str(name), 30), xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
         axes.tick_params(length=0, labelrotation=0)
-    return figure
+    return axes
 
 
-def activity(data: pd.DataFrame, title: str) -> Figure:
+def activity(data: pd.DataFrame, title: str) -> Axes:
     """A lane for each profile and kind of work. Its height is the part of each moment that the work covers."""
     kinds = [kind for kind in ("compute", "communication", "memory") if data[kind].any()]
     lanes = [(profile, kind, rows) for profile, rows in data.groupby("profile", sort=False) for kind in kinds]
     names = [f"{kind}: {profile}" if data["profile"].nunique() > 1 else kind for profile, kind, _ in lanes]
-    axes = style.labelled_rows(figure := style.new_figure(title, 0.46 * len(lanes) + 0.55), names, [""] * len(lanes))
+    axes = style.labelled_rows(title, names, [""] * len(lanes), {}, row=0.36, axis=True)
     for row, (_, kind, rows) in enumerate(lanes):
-        edges, floor = [*rows["start_s"], rows["end_s"].iloc[-1]], row + 0.3
-        axes.barh(floor - 0.26, edges[-1], 0.52, color="#eef0f3")
+        edges, floor = [*rows["start_s"], rows["end_s"].iloc[-1]], row + 0.24
+        axes.barh(floor - 0.26, edges[-1], 0.52, color="#e1e5ea")
         axes.stairs(floor - 0.52 * rows[kind], edges, baseline=floor, fill=True, color=style.colours(kinds)[kind])
-    axes.set_xlabel("time since the first GPU event")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.set(xlabel="time since the first GPU event; grey is idle", xmargin=0)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     style.label_ticks(axes.xaxis, _compact(units.duration))
-    return figure
+    return axes
 
 
-KINDS: dict[str, tuple[Callable[..., Figure], str]] = {
+KINDS: dict[str, tuple[Callable[..., Axes], str]] = {
     "bars": (bars, "Bar chart"),
     "stacked": (stacked, "Stacked bar chart"),
     "waterfall": (waterfall, "Waterfall chart"),
@@ -178,18 +173,10 @@ def render(chart: Chart) -> bytes:
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(style.SETTINGS)
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such labels in full
-        figure = KINDS[chart.kind][0](chart.data, chart.title, **chart.options)
+        figure = KINDS[chart.kind][0](chart.data, chart.title, **chart.options).figure
+        assert isinstance(figure, Figure)
         figure.savefig(png, format="png", dpi=180, metadata={"Software": None})
     return png.getvalue()
-
-
-def _without_scale(axes: Axes) -> Figure:
-    """Every bar carries its value, so an axis would only repeat it."""
-    axes.set_xticks([])
-    axes.margins(x=0)
-    axes.spines["bottom"].set_visible(False)
-    assert isinstance(axes.figure, Figure)
-    return axes.figure
 
 
 def _log_axis(axes: Axes, which: str, values: pd.Series) -> None:

@@ -21,7 +21,7 @@ def answer(result: Comparisons) -> Iterator[Block]:
         yield _gate(result)
     certainties = dict.fromkeys(comparison.certainty for comparison in result if comparison.certainty)
     for comparison in result.comparisons[: 2 * _MOST_CANDIDATES]:
-        yield Text(_headline(comparison, in_full=len(result) <= 3), "lead")
+        yield Text(_headline(comparison, in_full=len(result) <= 2), "lead")
         own_notes = [
             note._replace(source=comparison.candidate) if len(result) > 1 else note for note in comparison.notes
         ]
@@ -31,7 +31,7 @@ def answer(result: Comparisons) -> Iterator[Block]:
     yield from (Text(note.message, "caution") for note in result.exclusions)
     yield from cautions((), result.notes)
     if len(certainties) == 1:
-        yield Text(*certainties)
+        yield Text(next(iter(certainties)))
     yield _headline_chart(result)
 
 
@@ -57,7 +57,8 @@ def evidence(result: Comparisons, top: int, brief: bool = False) -> Iterator[Blo
         if len(comparison.clocks):
             yield _heading("Summed, busy and elapsed time", comparison, result)
             yield from causes_view.clocks(comparison, suffix)
-        if not (brief and comparison.metric.of_profiles and len(comparison.cases) + len(comparison.unmatched) == 1):
+        # For one pair of profiles, the headline has said all that the table would.
+        if not comparison.metric.of_profiles or len(comparison.cases) + len(comparison.unmatched) > 1:
             yield _heading("Cases", comparison, result)
             yield from _case_blocks(comparison, top if len(result) == 1 else min(top, 5), brief, suffix)
 
@@ -103,7 +104,8 @@ def _headline(comparison: Comparison, in_full: bool) -> str:
         sentence += f": {' against '.join(values)}, a speedup of {ratio(speedup.geomean)}."
     else:
         total = f", and {ratio(speedup.total)} by total {metric}" if speedup.total else ""
-        sentence += f": a speedup of {ratio(speedup.geomean)} by the geometric mean of {count(cases['pooled'].sum(), 'case')}{total}."
+        mean = f"the geometric mean of {count(cases['pooled'].sum(), 'case')}"
+        sentence += f": a speedup of {ratio(speedup.geomean)} by {mean}{total}."
         pooled, names = cases.loc[cases["speedup"].between(speedup.worst, speedup.best), "speedup"], _names(comparison)
         extremes = (
             f"{ratio(speedup.worst)} ({names[pooled.idxmin()]}) to {ratio(speedup.best)} ({names[pooled.idxmax()]})"

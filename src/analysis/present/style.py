@@ -1,6 +1,7 @@
 """Colours, axes and the frame that every chart shares."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable
 from itertools import cycle
@@ -15,6 +16,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from analysis.present.blocks import printable, shorten
 
 INK, MUTED, BLUE, RED = "#1d2430", "#5b6675", "#0072b2", "#d55e00"
+_STRIPE = "#f3f5f7"
 # From Paul Tol's and Okabe and Ito's colour-blind-safe palettes.
 _FIXED_COLOURS = {
     "matmul": "#332288", "convolution": "#0072b2", "attention": "#aa4499", "normalization": "#44aa99",
@@ -24,6 +26,7 @@ _FIXED_COLOURS = {
     "faster": BLUE, "slower": RED, "unclear": "#8d949e", "untested": "#4d5866",
 }  # fmt: skip
 _SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, "#332288", "#8d949e"]
+_TICK_STEPS = ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5))
 
 SETTINGS: dict[Any, Any] = {
     "font.size": 10, "text.parse_math": False, "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": "#b6bdc7",
@@ -43,9 +46,10 @@ def colours(values: Iterable[str]) -> dict[str, str]:
 
 def new_figure(title: str, height: float, legend: dict[str, str] | None = None) -> Figure:
     """Narrow, so that it stays legible on a phone. `height` is in inches, without the title and the legend."""
-    lines = textwrap.wrap(printable(title), 58, max_lines=4)
+    lines = textwrap.wrap(re.sub(r"(?<=\d) (?=[nµm]?s\b)", "\xa0", printable(title)), 61, max_lines=4)
     labels = [shorten(str(label), 50) for label in legend or ()][:16]
-    columns = max(1, min(len(labels), 66 // (max(map(len, labels), default=0) + 5)))
+    columns = max(1, min(len(labels), 74 // (max(map(len, labels), default=0) + 5)))
+    columns = len(labels) if 0 < sum(len(label) + 5 for label in labels) <= 78 else columns
     rows = math.ceil(len(labels) / columns)
     figure = Figure(figsize=(6, height + 0.21 * len(lines) + 0.22 * rows + 0.2), layout="constrained")
     figure.suptitle("\n".join(lines), x=0.012, ha="left", fontsize=11, fontweight="bold")
@@ -55,17 +59,35 @@ def new_figure(title: str, height: float, legend: dict[str, str] | None = None) 
     return figure
 
 
-def labelled_rows(figure: Figure, labels: Iterable[str], values: Iterable[str]) -> Axes:
-    """Axes with a row for each label. Label and value stand above the row's mark, which leaves room for long names."""
-    axes = figure.subplots()
-    rows = list(zip(labels, values, strict=True))
-    place = {"transform": axes.get_yaxis_transform(), "va": "center", "in_layout": False, "fontsize": 9.5, "zorder": 5}
-    place["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
-    for row, (label, value) in enumerate(rows):
-        axes.text(0, row - 0.43, shorten(str(label), 66 - len(value)), **place)
-        axes.text(1, row - 0.43, value, ha="right", color=MUTED, **place)
-    axes.set(ylim=(len(rows) - 0.6, -0.75), yticks=[])
-    axes.spines["left"].set_visible(False)
+def labelled_rows(
+    title: str,
+    labels: Iterable[str],
+    values: Iterable[str],
+    legend: dict[str, str],
+    *,
+    row: float = 0.3,
+    axis: bool = False,
+) -> Axes:
+    """A figure with a row, `row` inches high, for each label. Long labels go above their row instead of beside it."""
+    names, texts = [printable(str(label)) for label in labels], list(values)
+    above = max(map(len, names)) + max(map(len, texts)) > 38
+    axes = new_figure(title, (row + 0.17 * above) * len(names) + 0.5 * axis, legend).subplots()
+    rows, top = range(len(names)), -0.72 if above else -0.5
+    axes.set(ylim=(len(names) + top, top), yticks=[])
+    axes.spines[["left"] if axis else ["left", "bottom"]].set_visible(False)
+    for position in rows[::2] if axis else ():  # stripes tie a mark to its label
+        axes.axhspan(position + top, position + top + 1, color=_STRIPE, linewidth=0, zorder=0)
+    place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": 9.5, "zorder": 5}
+    for position, name, text in zip(rows, names, texts, strict=True):
+        if above:
+            backing = {"facecolor": _STRIPE if axis and position % 2 == 0 else "white", "linewidth": 0, "pad": 0.5}
+            axes.text(0.004, position - 0.44, shorten(name, 66 - len(text)), in_layout=False, bbox=backing, **place)
+            axes.text(0.996, position - 0.44, text, ha="right", color=MUTED, in_layout=False, bbox=backing, **place)
+        else:
+            axes.text(-0.02, position, name, ha="right", **place)
+            axes.text(1.02, position, text, color=MUTED, **place)
+    if not axis:  # every bar carries its value, so a scale would only repeat it
+        axes.set(xticks=[], xmargin=0)
     return axes
 
 
@@ -77,11 +99,11 @@ def ratio_axis(axes: Axes, which: str, values: Iterable[float]) -> None:
     axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
     (axes.axvline if which == "x" else axes.axhline)(1, color=INK, linewidth=0.9, zorder=1)
     fine = ([1 + step * n for n in range(-10, 11)] for step in (0.01, 0.02, 0.05, 0.1))
-    coarse = ([m * 10.0**e for e in range(-3, 4) for m in multiples] for multiples in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5)))
+    coarse = ([m * 10.0**e for e in range(-3, 4) for m in multiples] for multiples in _TICK_STEPS)
     decades = ([10.0**e for e in range(-60, 61, step)] for step in (1, 3, 10, 30))
     options = [*(fine if high / low < 1.9 else ()), *(coarse if high / low < 1000 else ()), *decades]
     within = ([tick for tick in ticks if low <= tick <= high] for ticks in options)
-    ticks = next((ticks for ticks in within if len(ticks) <= 8), [1.0])
+    ticks = next((ticks for ticks in within if len(ticks) <= 6), [1.0])
     label_ticks(getattr(axes, f"{which}axis"), lambda value: f"{value:g}×", ticks)
 
 

@@ -104,9 +104,8 @@ def _many_profiles(summary: Summary, timed: pd.DataFrame) -> tuple[str, Chart]:
         f"{duration(most['gpu_time_s'])} ({most['profile']}) of GPU time."
     ]
     if (across := summary.across) is not None:
-        sentences.append(
-            f"Across {across.devices:,} GPUs the median span is {duration(across.span_s)}, with {duration(across.idle_s)} idle."
-        )
+        span, idle = duration(across.span_s), duration(across.idle_s)
+        sentences.append(f"Across {across.devices:,} GPUs the median span is {span}, with {idle} idle.")
         stragglers = [finding.title for finding in summary.findings if finding.kind == "straggler"]
         sentences.append(f"{stragglers[0]}." if stragglers else "None is a straggler.")
     shown = summary.categories[summary.categories["profile"].isin(ranked["profile"].head(_MOST_PROFILES))]

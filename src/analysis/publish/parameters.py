@@ -87,7 +87,7 @@ def _parse(text: str) -> Any:
 
 
 def _assignments(source: str) -> dict[str, ast.expr]:
-    found = {}
+    found: dict[str, ast.expr] = {}
     try:
         statements = ast.parse(source).body
     except SyntaxError as error:

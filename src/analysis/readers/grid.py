@@ -148,14 +148,16 @@ def profiler_grid(document: Document, start: int, marker: re.Pattern[str] | None
             strays = 0
         elif cells and not grid.rows and any(map(units.seconds_per, cells)):  # a row of units
             grid.units = cells
-        elif not strays and (looks_like_data(line) or (document.is_cut_at(index) and line.lstrip(' "')[:1].isdigit())):
-            grid.misfits.append(index)
-        elif not strays and document.is_cut_at(index) and grid.delimiter in ",;\t":
+        elif not strays and (looks_like_data(line) or (document.is_cut_at(index) and _may_start_row(line, grid))):
             grid.misfits.append(index)
         elif (strays := strays + 1) > _STRAY_LINES or _starts_something_else(line, grid.delimiter):
             break
     grid.claim()
     return grid
+
+
+def _may_start_row(line: str, grid: Grid) -> bool:
+    return grid.delimiter in ",;\t" or line.lstrip()[:1].isdigit()
 
 
 def _starts_something_else(line: str, delimiter: str) -> bool:

@@ -52,7 +52,7 @@ def load(*paths: str | PathLike[str], rules: str | PathLike[str] | None = None, 
         reasons = listing((f"{note.source} ({note.message})" for note in notes), 3) or "it is empty"
         raise InputError(f"no file holds timings: {reasons}", listing(paths))
     logs = combine(parts)
-    return replace(logs, notes=(*logs.notes, *notes), paths=tuple(map(os.fspath, paths)))
+    return replace(logs, notes=(*logs.notes, *notes), paths=tuple(map(str, paths)))
 
 
 def _has_timings(logs: Logs) -> bool:

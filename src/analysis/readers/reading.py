@@ -133,7 +133,7 @@ def _measurements(found: Found) -> pd.DataFrame:
 
 def _labelled_runs(founds: list[Found]) -> list[tuple[str, str, list[Section]]]:
     """Each run with its label, and with what tells it from the other runs of its file."""
-    labelled, reports = [], defaultdict(list)
+    labelled, reports = [], defaultdict[str, list[Section]](list)
     for found in founds:
         runs = split_runs(found.sections)
         if len(runs) == 1:

@@ -25,7 +25,7 @@ def split_runs(sections: list[Section]) -> list[list[Section]]:
         layouts = Counter(section.layout for section in group)
         # If every run has every table, the nth of each belong together, even where ranks interleave.
         regular = len(set(layouts.values())) == 1
-        numbered, seen = defaultdict(list), Counter[str]()
+        numbered, seen = defaultdict[int, list[Section]](list), Counter[str]()
         current = 0
         for section in group:
             if regular:
@@ -64,7 +64,14 @@ class Profiles:
         for device, events in devices.items():
             name = f"{label}, GPU {device}" if device and len(devices) > 1 else label
             gpu = lead.gpus.get(device) or next(iter(lead.gpus.values()), "")
-            profile = {"profile": name, "run": run, "tool": lead.tool, "gpu": gpu, "rank": lead.rank, "device": device}
+            profile: dict[str, Any] = {
+                "profile": name,
+                "run": run,
+                "tool": lead.tool,
+                "gpu": gpu,
+                "rank": lead.rank,
+                "device": device,
+            }
             profile |= {"steps": lead.steps, "ranges": lead.ranges, "source": lead.source, "line": lead.line}
             if events is not None:
                 profile |= self._add_events(name, events, lead)
@@ -88,20 +95,16 @@ class Profiles:
             agreeing = [i for i in offers if math.isclose(totals[i][kind], totals[reference][kind], rel_tol=2e-3)]
             best = max(agreeing, key=lambda index: sections[index].events is not None)
             chosen[best] |= {kind, "unlisted"}
-            for index in offers:
-                if index == best or kind == "host":
-                    continue
-                differs = index not in agreeing
-                message = f"Not counted again: another table of this run has its {kind} time"
-                message += (
-                    f", as {units.duration(totals[best][kind])} against {units.duration(totals[index][kind])} here."
-                    if differs
-                    else "."
-                )
-                self.notes.append(Note(message, sections[index].source, sections[index].line, differs))
-        if not chosen.keys() - {i for i, kinds in chosen.items() if kinds == {"host", "unlisted"}}:
-            chosen[0].add("unlisted")
-        return [(sections[index], kinds) for index, kinds in sorted(chosen.items())]
+            for index in offers if kind != "host" else ():
+                if index != best:
+                    own, counted = (units.duration(totals[i][kind]) for i in (index, best))
+                    message = (
+                        f"Not counted again: this run's {kind} time is {own} here and {counted} in the table used."
+                    )
+                    self.notes.append(
+                        Note(message, sections[index].source, sections[index].line, index not in agreeing)
+                    )
+        return [(sections[index], kinds) for index, kinds in sorted((chosen or {0: {"unlisted"}}).items())]
 
     def _add_entry(self, profile: str, source: str, entry: Entry) -> None:
         traits = self.classify(entry.name, entry.kind)

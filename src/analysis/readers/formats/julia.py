@@ -140,7 +140,7 @@ def _seconds(time: str) -> float | None:
 
 def _labels(result: _Result, with_group: bool) -> dict[str, str]:
     """Words such as `n=32` become labels of their own."""
-    labels = {}
+    labels: dict[str, str] = {}
     for level, text in (("group", result.group * with_group), ("name", result.name), ("step", result.step)):
         words = text[:300].removeprefix("julia>").lstrip("# ").split()
         settings = [word.rstrip(",").split("=") for word in words if re.fullmatch(r"\w+=[\w.+-]+,?", word)]

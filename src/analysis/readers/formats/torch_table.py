@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from analysis import units
+from analysis.kernels.names import is_cut
 from analysis.kernels.rules import Classifier
 from analysis.model import listing
 from analysis.readers.document import Document
@@ -39,6 +40,9 @@ def read(document: Document, found: Found) -> None:
         entries, annotations = _device_entries(rows, total + rounding)
         if annotations:
             found.note(f"Not counted, as they are annotations around kernels: {listing(annotations, 3)}.", line)
+        if cut := sum(is_cut(entry.name) for entry in entries):
+            advice = "Print the table with a larger max_name_column_width."
+            found.note(f"{cut} kernel names are cut short, so distinct kernels may look equal. {advice}", line)
         gap = total - sum(entry.time_s for entry in entries)
         if abs(gap) > rounding:
             relation = (

@@ -27,9 +27,9 @@ _STATISTICS = {
     **{name: _words(name) for name in ("p90", "p95", "p99")},
 }
 _KEY = _words(
-    "[bdhkmnw]", "size", "shape", "dims?", "batch", "bs", "len", "length", "seq", "seqlen", "ctx", "params", "threads",
-    "workers", "gpus", "ranks?", "layers", "heads", "features", "elements", "rows", "cols", "tokens", "steps", "version",
-)  # fmt: skip
+    "[bdhkmnw]|size|shape|dims?|batch|bs|len|length|seq|seqlen|ctx|params|threads|workers|gpus|ranks?|layers|heads",
+    "features|elements|rows|cols|tokens|steps|version",
+)
 _RESULT = _words("allocs?", "allocations", "count", "calls", "mem", "memory", "cycles", "samples", "runs", "rounds")
 _BOOKKEEPING = re.compile(
     r"(run|rep|repeat|repetition|trial|sample|iter|iteration|round|seed)[ _]?(id|idx|index|no|#)?", re.I

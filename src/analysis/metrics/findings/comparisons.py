@@ -1,49 +1,49 @@
 """What a comparison means, and when it misleads."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from analysis.metrics.findings import profile_findings
+from analysis.metrics.findings.kernels import WARM_UP
 from analysis.metrics.observations import Metric
-from analysis.metrics.profile_findings import profile_findings
 from analysis.metrics.sides import Side
 from analysis.metrics.speedups import geomean
 from analysis.model import Finding, case_names, listing
 from analysis.units import duration, percent, quantity, ratio, times_faster
 
 _EVERYTHING = float("inf")  # at stake when the sides cannot be compared
+_ONE_MACHINE = "The ratio compares machines, not just code. Use one to judge a change in code."
+_ASPECTS = {  # a column of the profiles or the sources: its name in a sentence, and the next step
+    "gpu": ("GPU", _ONE_MACHINE),
+    "hardware": ("hardware", _ONE_MACHINE),
+    "tool": ("profiler", "Profilers differ in overhead and in what they record. Use one for both sides."),
+    "steps": ("number of steps", "Totals cover different amounts of work. Profile equally many steps."),
+}
 
 
 def differences(sides: Sequence[Side], metric: Metric) -> Iterator[Finding]:
     """The sides were not measured alike."""
-    aspects = {
-        "gpu": ("GPU", "The ratio compares machines, not just code. Use one GPU to judge a change in code."),
-        "tool": ("profiler", "Profilers differ in overhead and in what they record. Use one for both sides."),
-        "steps": ("number of steps", "Totals cover different amounts of work. Profile equally many steps."),
-        "hardware": ("hardware", "The ratio compares machines, not just code. Use one to judge a change in code."),
-    }
-    for column, (noun, next_step) in aspects.items():
-        if (column == "hardware") == metric.of_profiles:
-            continue
-        tables = [side.logs.profiles if metric.of_profiles else side.logs.sources for side in sides]
-        first, second = (sorted({str(value) for value in table[column].dropna()} - {""}) for table in tables)
-        if (
-            first
-            and second
-            and not any(a.startswith(b) or b.startswith(a) for a in first for b in second if column == "gpu")
-            and first != second
-        ):
+    tables = [side.logs.profiles if metric.of_profiles else side.logs.sources for side in sides]
+    for column, (noun, next_step) in _ASPECTS.items():
+        first, second = (sorted(set(map(str, table.get(column, pd.Series()).dropna())) - {""}) for table in tables)
+        if first and second and first != second and not (column == "gpu" and _is_one_gpu(first, second)):
             evidence = f"The baseline has {listing(first, 3)} and the candidate {listing(second, 3)}."
             yield Finding(column, f"The sides differ in {noun}", evidence, next_step, _EVERYTHING, doubt=True)
-    first, second = ([name for names in side.logs.profiles["ranges"] for name in names] for side in sides)
+    first, second = ([name for names in table.get("ranges", ()) for name in names] for table in tables)
     only = [[name for name in own if name not in other] for own, other in ((first, second), (second, first))]
-    if metric.of_profiles and all(only):
+    if all(only):
         evidence = f"Only the baseline has the annotation {only[0][0]}, and only the candidate {only[1][0]}."
-        title = "The sides may not have run the same work"
-        yield Finding(
-            "ranges", title, evidence, "Profile both with the same inputs and batches.", _EVERYTHING, doubt=True
-        )
+        title, next_step = "The sides may not have run the same work", "Profile both with the same inputs and batches."
+        yield Finding("ranges", title, evidence, next_step, _EVERYTHING, doubt=True)
+
+
+def _is_one_gpu(first: list[str], second: list[str]) -> bool:
+    """nvprof cuts a GPU's name to 15 characters."""
+    cut, whole = sorted((first[0], second[0]), key=len)
+    return len(first) == len(second) == 1 and len(cut) == 15 and whole.startswith(cut)
 
 
 def of_profiles(sides: Sequence[Side], paired: pd.DataFrame) -> Iterator[Finding]:
@@ -60,34 +60,26 @@ def of_profiles(sides: Sequence[Side], paired: pd.DataFrame) -> Iterator[Finding
 
 def _call_counts(paired: pd.DataFrame) -> Iterator[Finding]:
     """Most shared kernel time changed its number of calls, and longer or shorter calls do not make up for it."""
-    shared = paired[(paired["kind"] == "kernel") & (paired["baseline_calls"] > 0) & (paired["candidate_calls"] > 0)]
-    weight = shared[["baseline_s", "candidate_s"]].max(axis=1)
-    if weight.sum() <= 0.3 * max(paired.loc[paired["kind"] == "kernel", ["baseline_s", "candidate_s"]].sum()):
+    kernels = paired[paired["kind"] == "kernel"]
+    shared = kernels[(kernels["baseline_calls"] > 0) & (kernels["candidate_calls"] > 0)]
+    before, after = shared["baseline_s"].sum(), shared["candidate_s"].sum()
+    if not (before and after) or max(before, after) <= 0.3 * kernels[["baseline_s", "candidate_s"]].sum().max():
         return
-    change = float(
-        np.quantile(shared["baseline_calls"] / shared["candidate_calls"], 0.5, weights=weight, method="inverted_cdf")
-    )
-    if 1 / 1.2 < change < 1.2:
+    fewer, weight = shared["baseline_calls"] / shared["candidate_calls"], shared["baseline_s"] + shared["candidate_s"]
+    change = abs(math.log(np.quantile(fewer, 0.5, weights=weight, method="inverted_cdf")))
+    is_rebatched = abs(math.log(before / after)) < change / 3  # the same work in fewer, larger launches
+    if change < math.log(1.2) or is_rebatched:
         return
-    top = shared.loc[weight.idxmax()]
-    per_call = (
-        shared["baseline_s"].sum()
-        / (shared["candidate_s"] / shared["candidate_calls"] * shared["baseline_calls"]).sum()
-    )
-    if 0.67 < per_call * change < 1.5 and not 0.5 < change < 2 or 0.95 < per_call * change < 1.05:
-        return  # the same work in fewer, larger launches
-    collapsed = not 1 / 3 < change < 3
+    top, per_call = shared.loc[weight.idxmax()], before / (shared["candidate_s"] * fewer).sum()
     evidence = (
         f"{top['short_name']} ran {top['baseline_calls']:,.0f} times in the baseline and {top['candidate_calls']:,.0f} "
         f"in the candidate. Call for call, the kernels they share are {times_faster(per_call)}."
     )
-    yield Finding(
-        "collapsed_calls" if collapsed else "call_counts",
-        "Call counts collapsed, so the sides did not record the same work" if collapsed else "The sides differ in call counts",
-        evidence,
-        "Profile the same number of steps. If one side uses CUDA graphs, use nsys profile --cuda-graph-trace=node.",
-        _EVERYTHING, doubt=True,
-    )  # fmt: skip
+    kind, title = "call_counts", "The sides differ in call counts"
+    if change >= math.log(3):
+        kind, title = "collapsed_calls", "Call counts collapsed, so the sides did not record the same work"
+    next_step = "Profile equally many steps. If one side uses CUDA graphs, use nsys profile --cuda-graph-trace=node."
+    yield Finding(kind, title, evidence, next_step, _EVERYTHING, doubt=True)
 
 
 def _startup(paired: pd.DataFrame) -> Iterator[Finding]:
@@ -100,10 +92,7 @@ def _startup(paired: pd.DataFrame) -> Iterator[Finding]:
             f"With {names} the candidate is {times_faster(total.iloc[0] / total.iloc[1])}. Without it, it is "
             f"{times_faster(rest.iloc[0] / rest.iloc[1])}: {duration(rest.iloc[1])} against {duration(rest.iloc[0])}."
         )
-        next_step = "Profile after a warm-up, or leave it out with --exclude."
-        yield Finding(
-            "startup", "One-off start-up work distorts the total", evidence, next_step, once.max(), doubt=True
-        )
+        yield Finding("startup", "One-off start-up work distorts the total", evidence, WARM_UP, once.max(), doubt=True)
 
 
 def of_cases(cases: pd.DataFrame, metric: Metric) -> Iterator[Finding]:
