@@ -20,7 +20,8 @@ KERNEL_COLUMNS = [
 ]  # fmt: skip
 TIMELINE_COLUMNS = ["span_s", "busy_s", "idle_s", "compute_s", "communication_s", "overlap"]
 PROFILE_COLUMNS = [
-    "profile", "run", "tool", "gpu", "rank", "device", "steps", "ranges", *TIMELINE_COLUMNS, "source", "line",
+    "profile", "run", "tool", "gpu", "rank", "world_size", "device", "steps", "ranges", *TIMELINE_COLUMNS,
+    "source", "line",
 ]  # fmt: skip
 ACTIVITY_COLUMNS = ["profile", "start_s", "end_s", "compute", "communication", "memory"]
 SOURCE_COLUMNS = ["source", "format", "hardware", "path"]

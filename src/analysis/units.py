@@ -11,7 +11,7 @@ _TIME_SPELLINGS = {
     1e-6: "us µs μs \ufffds usec µsec μsec usecond microsecond micros",
     1e-3: "ms msec msecond millisecond millis",
     1.0: "s sec second",
-    60.0: "minute mins",
+    60.0: "minute min",
     3600.0: "hour hr",
 }
 _SECONDS = {
@@ -64,7 +64,7 @@ def split_header(header: str) -> tuple[str, str]:
     for word in reversed(words):
         # A lone letter is a unit only as a second: `S` and `B` are sizes, `impl_b` a name.
         lone = len(word[0]) == 1 and not (word[0] in "sS" and len(words) > 1 and word is words[-1])
-        if is_unit(word[0]) and not lone:
+        if is_unit(word[0]) and not lone and word[0].lower() != "min":  # far more often a minimum
             name = re.sub(r"[(\[]\s*[)\]]| in $", "", text[: word.start()] + text[word.end() :])
             return " ".join(name.split()).strip("_,.-"), word[0]
     return header, ""
@@ -87,6 +87,7 @@ def number(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    seconds = seconds if abs(seconds) > 1e-14 else 0.0  # less is what is left of rounding
     if abs(seconds) >= 10:
         return f"{seconds:,.3f} s"
     scales = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))

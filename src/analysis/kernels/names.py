@@ -12,7 +12,7 @@ _SUFFIX = re.compile(r"\.kd$| \[clone [^\]]{0,40}\]$")
 _BRACKET = re.compile(r"[<>()]")
 # Launch wrappers say nothing; their first template argument is the kernel.
 _WRAPPER = re.compile(
-    r"(?:cutlass::Kernel2?|Kernel2?|(?:\w+::)?(?:device_kernel|run_global))<(?:\w+::enable_sm\w+<)?([\w:]+(?:\.\.\.|…)?)"
+    r"(?:(?:cutlass\w*::)?Kernel2?|(?:\w+::)?(?:device_kernel|run_global))<(?:\w+::enable_sm\w+<)?([\w:]+(?:\.\.\.|…)?)"
 )
 _GENERIC = re.compile(r"elementwise_kernel|^reduce_kernel|multi_tensor_apply|EigenMetaKernel|_kernel_agent")
 _OPERATION = re.compile(
@@ -55,6 +55,7 @@ def is_cut(name: str) -> bool:
 def split_name(name: str) -> tuple[str, str]:
     """A demangled name's function, with its namespaces, and its template arguments."""
     name = _ANONYMOUS.sub("", name)
+    name = re.sub(r"^[^<(]{1,300}/", "", name)  # the NVTX range that Nsight Systems may put in front
     if name.startswith("_Z"):
         return _readable_start(name), ""
     if re.match(r"\[|mem(cpy|set) |CUDA graph|\(", name, re.IGNORECASE):
@@ -84,7 +85,7 @@ def short_name(name: str) -> str:
     """The function without its namespaces; for a generic kernel, with the operation that it applies."""
     function = function_name(name)
     # Of a name that the profiler cut short, the namespace may be the only part that says something.
-    short = "::".join(function.split("::")[-2 if is_cut(function) else -1 :]) or name
+    short = "::".join(function.split("::")[-2 if is_cut(function) or function.endswith("::kernel") else -1 :]) or name
     if _GENERIC.search(short) and (operation := _OPERATION.search(split_name(name)[1])):
         short = f"{short}<{operation[0]}>"
     if tensile := re.match(r"Cijk_\w{0,200}?_(MT\d+x\d+x\d+(?:_MI\d+x\d+)?)", short):

@@ -35,7 +35,8 @@ def pair_kernels(sides: list[pd.DataFrame], weights: pd.DataFrame) -> pd.DataFra
         for role, table in zip(("baseline", "candidate"), tables, strict=True)
     ]
     paired = about.join(sums[0]).join(sums[1]).fillna(0).reset_index(drop=True)
-    paired["delta_s"] = paired["candidate_s"] - paired["baseline_s"]
+    delta = paired["candidate_s"] - paired["baseline_s"]
+    paired["delta_s"] = delta.where(delta.abs() > 1e-13 * paired["baseline_s"], 0.0)  # less is only rounding
     return paired.sort_values("delta_s", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 

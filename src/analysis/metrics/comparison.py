@@ -11,6 +11,7 @@ from analysis.errors import InputError
 from analysis.metrics import attribution, export, speedups
 from analysis.metrics.certainty import certainty, pooling_notes
 from analysis.metrics.findings import comparisons as comparison_findings
+from analysis.metrics.folders import label_different_files
 from analysis.metrics.inputs import Source, as_logs
 from analysis.metrics.matching import match_cases
 from analysis.metrics.observations import Metric, available_metrics, choose_metric, observations
@@ -42,6 +43,8 @@ class Comparison:
 
     def by(self, *labels: str) -> pd.DataFrame:
         """The speedups of each group of cases."""
+        if not labels:
+            raise InputError("Name at least one label to group by.")
         known = [label for label in self.cases if label not in CASE_COLUMNS]
         return speedups.by_group(self.cases, [find_label(label, known) for label in labels], self.metric)
 
@@ -58,7 +61,10 @@ class Comparisons:
 
     @property
     def gate_failed(self) -> bool:
-        return any(comparison.cases["fails_gate"].any() for comparison in self)
+        return self.fail_if_slower is not None and any(
+            each.cases["fails_gate"].any() or (each.unmatched["reason"] == speedups.ROSE_FROM_ZERO).any()
+            for each in self
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
@@ -98,6 +104,8 @@ def compare(
         raise InputError("--candidate picks sides inside a file, so it needs --baseline.")
     inputs, exclusions = select([combine(loaded)] if within else loaded, filters, ())
     chosen = choose_metric(inputs, metric)
+    if higher_is_better and chosen.unit == "s":
+        raise InputError(f"A longer {chosen} is never better. Leave out --higher-is-better, or pick another --metric.")
     if within:
         measurements = inputs[0].measurements
         logs = replace(inputs[0], measurements=measurements[measurements["metric"] == chosen.name])
@@ -141,7 +149,7 @@ def _metric_notes(inputs: Sequence[Logs], metric: Metric, asked: str | None, hig
 
 
 def _compare_pair(sides: list[Side], metric: Metric, group_by: list[str], gate: float | None) -> Comparison:
-    observed = [observations(side.logs, metric) for side in sides]
+    observed, notes = label_different_files([observations(side.logs, metric) for side in sides])
     matched = match_cases(*observed)
     cases, unmatched = speedups.score_cases(matched, metric, gate)
     findings = [*comparison_findings.differences(sides, metric), *comparison_findings.of_cases(cases, metric)]
@@ -156,15 +164,10 @@ def _compare_pair(sides: list[Side], metric: Metric, group_by: list[str], gate: 
             "categories": attribution.roll_up(paired),
         }
         tables |= _timelines(sides, weights)
-    notes = (
-        matched.notes
-        + list(pooling_notes(cases))
-        + [
-            Note(f"Equal cases in the {rows['source'].nunique()} files of {side.name} are taken as repeats.")
-            for side, rows, role in zip(sides, observed, ("baseline", "candidate"), strict=True)
-            if rows["source"].nunique() > 1 and cases[f"{role}_repeats"].max() > 1
-        ]
-    )
+    notes += [*matched.notes, *pooling_notes(cases)]
+    for side, rows, role in zip(sides, observed, ("baseline", "candidate"), strict=True):
+        if (files := rows["source"].nunique()) > 1 and cases[f"{role}_repeats"].max() > 1:
+            notes.append(Note(f"Equal cases in the {files} files of {side.name} are taken as repeats."))
     comparison = Comparison(
         baseline=sides[0].name,
         candidate=sides[1].name,

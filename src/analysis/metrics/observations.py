@@ -1,5 +1,6 @@
 """Choose what to compare, and turn each side into observations: labels, value and statistic."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -85,14 +86,21 @@ def _of_profiles(logs: Logs, metric: Metric) -> pd.DataFrame:
     """Ranks, devices, commands and programs are cases. What is left are repeats, indexed by profile."""
     totals = profile_totals(logs).dropna(subset=f"{metric.name}_s").set_index("profile")
     labels = totals[["run", "rank"]].astype(str).fillna("")
-    # Which device a single-GPU run happened to get says nothing.
-    if totals.duplicated(["source", "line"]).any():
-        labels["device"] = totals["device"]
+    # Which devices a run happened to get says nothing, so they are numbered within each file.
+    labels["device"] = _numbered_devices(totals)
     labels = labels.loc[:, labels.nunique() > 1]
     if _are_different_programs(logs.kernels, labels):
         labels["file"] = totals["source"].str.rpartition("/")[2]
     rows = labels.assign(value=totals[f"{metric.name}_s"], statistic="sample", source=totals["source"])
-    return rows[~rows.drop(columns="source").assign(gpu=totals["gpu_time_s"]).duplicated()]  # a copy is no repeat
+    return rows[~rows.duplicated()]  # a table that one file holds twice is no repeat
+
+
+def _numbered_devices(totals: pd.DataFrame) -> list[str]:
+    seen: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    return [
+        str(seen[source, str(rank)].setdefault(device, len(seen[source, str(rank)])))
+        for source, rank, device in zip(totals["source"], totals["rank"], totals["device"], strict=True)
+    ]
 
 
 def _are_different_programs(kernels: pd.DataFrame, labels: pd.DataFrame) -> bool:

@@ -1,6 +1,5 @@
 """Speedups with their certainty, the gate, and summaries over cases."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,10 @@ import pandas as pd
 from analysis.metrics import significance
 from analysis.metrics.matching import Matched
 from analysis.metrics.observations import Metric
+from analysis.metrics.totals import poolable
 from analysis.model import CASE_COLUMNS
 
-_TOTAL = re.compile(r"(grand |sub)?total([ _]?(time|latency|duration))?:?( \(.*\))?|overall|geomean", re.IGNORECASE)
+ROSE_FROM_ZERO = "rose from zero"  # it has no ratio, but fails any gate
 
 
 class Speedup(NamedTuple):
@@ -32,6 +32,8 @@ def score_cases(matched: Matched, metric: Metric, fail_if_slower: float | None) 
     positive = (median > 0).all(axis=1)
     zero_side = np.where(median.loc[~positive, 0] > 0, "candidate", "baseline")
     zeros = [f"zero in the {side}, which may mean unsupported" for side in zero_side]
+    if metric.name in ("allocations", "memory"):  # here a zero is a real count
+        zeros = [ROSE_FROM_ZERO if value > 0 else "zero in the candidate" for value in median.loc[~positive, 1]]
     reasons = pd.concat([matched.reasons, pd.Series(zeros, index=median.index[~positive], dtype=object)]).sort_index()
     median, count, least, most = (table[positive] for table in (median, count, least, most))
 
@@ -42,7 +44,7 @@ def score_cases(matched: Matched, metric: Metric, fail_if_slower: float | None) 
     cases["statistic"] = repeats.groupby("case")["statistic"].first()
     cases[["baseline_repeats", "candidate_repeats"]] = count.astype(int)
     labels = matched.labels.loc[cases.index]
-    cases["pooled"] = _poolable(labels)
+    cases["pooled"] = poolable(labels, cases["baseline"])
     limit = 1 + (np.inf if fail_if_slower is None else fail_if_slower / 100) + 1e-9
     apart = least[bottom] > limit * most[top]  # even the candidate's best run against the baseline's worst
     cases["fails_gate"] = (1 / cases["speedup"] > limit) & ((cases["verdict"] == "slower") | apart)
@@ -84,13 +86,3 @@ def _certainty(repeats: pd.DataFrame, count: pd.DataFrame, top: int, speedup: pd
             low[positions], high[positions] = significance.ratio_interval(sides[top], sides[1 - top])
     verdict = significance.verdicts(p_value, direction, speedup.to_numpy())
     return pd.DataFrame({"low": low, "high": high, "p_value": p_value, "verdict": verdict}, index=count.index)
-
-
-def _poolable(labels: pd.DataFrame) -> pd.Series:
-    """A total is never pooled with its parts. Of rows the parts count; of whole tables, the total one does."""
-    pooled = pd.Series(True, index=labels.index)
-    for label in labels:
-        is_total = labels[label].isin([value for value in labels[label].unique() if _TOTAL.fullmatch(value)])
-        if is_total.any() and not is_total.all():
-            pooled &= is_total if label == "table" else ~is_total
-    return pooled

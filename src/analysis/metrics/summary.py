@@ -11,6 +11,7 @@ from analysis.metrics.inputs import Source, as_logs
 from analysis.metrics.observations import Metric, available_metrics, choose_metric, observations
 from analysis.metrics.selection import Texts, as_list, find_label, select
 from analysis.metrics.sides import with_short_labels
+from analysis.metrics.totals import poolable
 from analysis.model import Finding, Note, combine, label_columns, listing
 
 
@@ -88,9 +89,8 @@ def _cases(rows: pd.DataFrame) -> pd.DataFrame:
 def _groups(cases: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     if not names:
         return pd.DataFrame()
-    labels = [find_label(name, cases.columns[:-3]) for name in names]
-    return (
-        cases.groupby(labels, sort=False)["value"]
-        .agg(cases="size", least="min", middle="median", most="max")
-        .reset_index()
+    known = list(cases.columns[:-3])
+    groups = cases[poolable(cases[known], cases["value"])].groupby(
+        [find_label(name, known) for name in names], sort=False
     )
+    return groups["value"].agg(cases="size", least="min", middle="median", most="max").reset_index()

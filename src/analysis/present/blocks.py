@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from analysis import units
+from analysis.errors import InputError
 
 Format = Callable[[float], str]
 _RATIO_WORDS = {"speedup", "geomean", "total", "worst", "best", "low", "high", "ratio"}
@@ -29,6 +30,10 @@ class Table:
     top: int = 10  # the rows shown before it folds
     columns: list[str] | None = None  # those shown; the CSV has all
     formats: Mapping[str, Format] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.top < 1:
+            raise InputError(f"A table must show at least one row, not {self.top}.")
 
     def cells(self, rows: int) -> pd.DataFrame:
         """The first rows as text, under their column names. `short_name` stands in for `name`."""

@@ -60,7 +60,13 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str, after_cat
         "candidate_calls",
         *(["category"] if not brief else []),
     ]
-    yield Table(f"kernels{suffix}", comparison.kernels, "By kernel, largest changes first.", top, columns)
+    yield Table(
+        f"kernels{suffix}",
+        comparison.kernels,
+        "By kernel, largest changes first. Unlike a chart, it keeps variants apart." if not brief else "By kernel.",
+        top,
+        columns,
+    )
     if not brief and len(comparison.changes):
         yield Table(f"changes{suffix}", comparison.changes, "By kernel and cause. The parts sum to the change.", 5)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.metrics.comparison import Comparison, Comparisons
+from analysis.metrics.speedups import ROSE_FROM_ZERO
 from analysis.model import CASE_COLUMNS, case_names, listing, stack
 from analysis.present import causes_view
 from analysis.present.blocks import Block, Chart, Table, Text
@@ -78,7 +79,10 @@ def _gate(result: Comparisons) -> Text:
         for failed in [comparison.cases[comparison.cases["fails_gate"]].sort_values("speedup")]
         for name, speedup in zip(_names(comparison)[failed.index], failed["speedup"], strict=True)
     ]
-    limit, unchecked = f"{result.fail_if_slower:g}%", sum(len(comparison.unmatched) for comparison in result)
+    unmatched = stack([comparison.unmatched.assign(name_=case_names(comparison.unmatched)) for comparison in result])
+    risen = unmatched.loc[unmatched["reason"] == ROSE_FROM_ZERO, "name_"]
+    failures += [f"{name} ({ROSE_FROM_ZERO})" for name in risen]
+    limit, unchecked = f"{result.fail_if_slower:g}%", len(unmatched) - len(risen)
     gaps = f" It could not check {count(unchecked, 'unmatched case')}." if unchecked else ""
     if failures:
         return Text(f"Slower by more than {limit}: {listing(failures, 20)}.{gaps}", "caution", "The gate fails.")
@@ -110,7 +114,7 @@ def _headline(comparison: Comparison, in_full: bool) -> str:
         extremes = (
             f"{ratio(speedup.worst)} ({names[pooled.idxmin()]}) to {ratio(speedup.best)} ({names[pooled.idxmax()]})"
         )
-        sentence += f" Cases range from {extremes}." if in_full else ""
+        sentence += f" Cases range from {extremes}." if in_full and speedup.worst < speedup.best else ""
     left_out = len(comparison.unmatched)
     return sentence + (f" It leaves out {count(left_out, 'unmatched case')}." if left_out else "")
 
@@ -170,7 +174,7 @@ def _case_blocks(comparison: Comparison, top: int, brief: bool, suffix: str) -> 
         formats = dict.fromkeys(["baseline", "candidate"], lambda value: quantity(value, metric.unit))
         yield Table(f"cases{suffix}", cases, caption, top, columns, formats)
     if len(unmatched := comparison.unmatched):
-        columns = [column for column in unmatched if unmatched[column].nunique() > 1 or len(unmatched) == 1]
+        columns = [column for column in unmatched if unmatched[column].nunique() > 1 or min(unmatched.shape) <= 4]
         yield Table(
             f"unmatched{suffix}", unmatched, "Cases without a ratio.", top, list(dict.fromkeys([*columns, "reason"]))
         )

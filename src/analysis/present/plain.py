@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from analysis.present.blocks import Block, Table, Text, printable, shorten
 
-_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]")
+_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
 
 
 def terminal(blocks: Iterable[Block], width: int | None = None) -> str:

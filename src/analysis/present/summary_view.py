@@ -107,7 +107,7 @@ def _many_profiles(summary: Summary, timed: pd.DataFrame) -> tuple[str, Chart]:
         span, idle = duration(across.span_s), duration(across.idle_s)
         sentences.append(f"Across {across.devices:,} GPUs the median span is {span}, with {idle} idle.")
         stragglers = [finding.title for finding in summary.findings if finding.kind == "straggler"]
-        sentences.append(f"{stragglers[0]}." if stragglers else "None is a straggler.")
+        sentences.append(f"{stragglers[0]}." if stragglers else "None of these is a straggler.")
     shown = summary.categories[summary.categories["profile"].isin(ranked["profile"].head(_MOST_PROFILES))]
     title = f"{most['profile']} has the most GPU time" + (
         f" (the {_MOST_PROFILES} largest are shown)" if len(timed) > _MOST_PROFILES else ""

@@ -45,6 +45,8 @@ def convert(name: str, value: Any, default: Any) -> Any:
         value = str(value) if isinstance(default, str | list) and not is_structure else parsed
     if isinstance(default, list) and isinstance(value, str):
         return [value]
+    if type(default) is int and isinstance(value, float) and value.is_integer():
+        return int(value)
     kinds: dict[type, tuple[type, ...]] = {float: (int, float), str: (str, list), tuple: (list,)}
     if default is not None and value is not None and type(value) not in kinds.get(type(default), (type(default),)):
         raise InputError(f"The parameter {name} takes a value like {default!r}, not {value!r}.")

@@ -22,6 +22,11 @@ class Update:
         self._manifest = manifest.encode(sums, card)
         written, protected = manifest.read(folder).files, {Path(path).resolve() for path in inputs}
 
+        if written and any(name.endswith(".ipynb") for name in written) != any(
+            name.endswith(".ipynb") for name in files
+        ):
+            raise InputError("cannot hold both one report and a site of several. Choose another folder.", str(folder))
+
         def is_ours(name: str) -> bool:
             path = (folder / name).resolve()
             inside = path.is_relative_to(folder.resolve()) and path not in protected

@@ -3,30 +3,18 @@
 import json
 import re
 from bisect import bisect
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 from analysis.errors import InputError
+from analysis.readers.prefixes import rank_in, strip_prefixes
 
 MAX_LINE_LENGTH = 4 << 20
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
-_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
-_STAMP = rf"(?:(?:\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}|\d\d-\d\d|[A-Z][a-z]{{2}} [ \d]\d)[T ])?{_CLOCK}"
-_LEVEL = "(?:INFO|DEBUG|WARNING)"
-_PREFIX = re.compile(
-    rf"""(?:
-        (?P<rank> \[(?:rank|default)[ :]?\d+\]:?[ ]? | \[\d+,\d+\]<std(?:out|err)>:[ ]? | \[\d{{1,4}}\]:?[ ]
-                | \(\w{{1,40}}[ ]pid=\d+\)[ ]? | rank[ ]?\d+:[ ] )
-      | (?:{_LEVEL}[ ])? (?:\[(?:{_STAMP}|[ ]{{0,8}}\d+\.\d{{3,9}})\]:?|{_STAMP}:?) (?:[ ]|$)
-        (?:(?:[-|][ ])?\[?{_LEVEL}\]?:?[ ](?:[-|][ ])?)? (?:\[[\w.]{{1,60}}:\d+\][ ]?)?
-      | >[ ]
-    ){{1,4}}""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_NUMBERED = re.compile(r" {0,8}(\d{1,8})(?:[.:|)]?(?:[ \t\xa0]|$)|[:|](?!\d\d:))")
+_LOOKALIKE = re.compile("[\xa0\u2009\u202f\u3000０-９．（）％]+")
 _FILE_HEADING = re.compile(r"(?:==> )?([\w./-]{1,200}\.(?:log|txt|out|csv|tsv|md))(?: <==)?")
 _JSON_START = re.compile(r'^[ \t]{0,80}\{\s{0,200}"', re.MULTILINE)
 
@@ -36,14 +24,15 @@ class Document:
 
     def __init__(self, text: str, source: str) -> None:
         self.source = source
-        text = _COLOUR.sub("", text)
+        text = plain_text(text)
         self.raw = text.split("\n" if "\n" in text else "\r")
         self.ends_in_mid_line = not text.endswith(("\n", "\r"))
         if "\r" in text:  # a progress bar overwrites its line
             self.raw = [line.rstrip("\r").rpartition("\r")[2] for line in self.raw]
         self.last_number = len(self.raw)
         self.numbers: Sequence[int] = range(1, len(self.raw) + 1)
-        self.lines, ranks = _without_prefixes(self.raw)
+        self.lines, ranks = strip_prefixes(self.raw)
+        self.ranks: dict[int, int] = {}  # by line number, where several ranks wrote
         if len(set(ranks.values())) > 1:
             self._untangle(ranks)
         self.claimed = bytearray(len(self.lines))
@@ -131,31 +120,17 @@ class Document:
         order = sorted(range(len(self.lines)), key=lambda index: ranks.get(index, "").zfill(24))
         self.raw, self.lines = [self.raw[index] for index in order], [self.lines[index] for index in order]
         self.numbers = [index + 1 for index in order]
+        tags = enumerate(dict.fromkeys(ranks[index] for index in order if index in ranks))
+        numbers = {tag: rank_in(tag, otherwise=position) for position, tag in tags}
+        self.ranks = {index + 1: numbers[tag] for index, tag in ranks.items()}
+
+
+def plain_text(text: str) -> str:
+    """Without colour codes, and with plain spaces and digits for the no-break and full-width ones."""
+    text = _COLOUR.sub("", text)
+    return text if text.isascii() else _LOOKALIKE.sub(lambda match: normalize("NFKC", match[0]), text)
 
 
 def is_decoration(text: str) -> bool:
     """A rule, a Markdown fence or an empty row."""
     return text.startswith(("```", "~~~")) or not text.strip('-=+|:_*─━│┼├┤┌┐└┘┬┴,;" \t\xa0')
-
-
-def _without_prefixes(raw: list[str]) -> tuple[list[str], dict[int, str]]:
-    """The lines without line numbers, ranks and timestamps, and the rank of each line that names one."""
-    lines, ranks = list(raw), {}
-    numbered = {index: match for index, line in enumerate(raw) if (match := _NUMBERED.match(line))}
-    tasks = Counter(match[0] for match in numbered.values() if match[0].endswith(": "))  # srun --label
-    for index, match in numbered.items():
-        if tasks[match[0]] > 2 and tasks.total() > len(raw) / 2:
-            ranks[index] = match[0]
-        elif not any(
-            (other := numbered.get(index + step * distance)) and int(other[1]) == int(match[1]) + step
-            for step in (1, -1)
-            for distance in ((1, 2) if not "".join(raw[index + step : index + step + 1]).strip() else (1,))
-        ):
-            continue
-        lines[index] = raw[index][match.end() :]
-    for index, line in enumerate(lines):
-        if prefix := _PREFIX.match(line):
-            lines[index] = line[prefix.end() :]
-            if prefix["rank"]:
-                ranks[index] = prefix["rank"].strip()
-    return lines, ranks

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis import units
+from analysis.errors import InputError
 from analysis.model import Note
 
 
@@ -33,7 +34,9 @@ class Section:
     banner: int | None = None  # sections under different banners are different runs
     command: str = ""
     gpus: dict[str, str] = field(default_factory=dict)  # device: model
+    device: str = ""  # of summed entries, if the table names one
     rank: int | None = None
+    world_size: int | None = None
     steps: int | None = None
     ranges: tuple[str, ...] = ()  # the names of the program's own annotations
 
@@ -66,6 +69,9 @@ class Found:
 
     def note(self, message: str, line: int | None = None, *, doubt: bool = False) -> None:
         self.notes.append(Note(message, self.source, line, doubt))
+
+    def error(self, message: str, line: int | None = None) -> InputError:
+        return InputError(message, self.source, line)
 
     def unreadable(self, text: str, line: int, *, cut: bool = False) -> None:
         shown = " ".join(text[:200].split())[:60]

@@ -39,7 +39,7 @@ def header_unit(header: str) -> str:
 
 
 def delimiter_of(header: str) -> str:
-    bare = _BRACKETED.sub("", header.strip())
+    bare = _BRACKETED.sub("_", header.strip())
     for delimiter in "|│\t;,":
         if delimiter in bare and not (delimiter in ";," and len(bare.split(ALIGNED)) > 2 * bare.count(delimiter) + 1):
             return delimiter
@@ -72,6 +72,13 @@ def split_words(header: str) -> list[str]:
     return _HEADER_WORD.findall(header)
 
 
+def find_headers(document: Document, hint: re.Pattern[str], *keys: str) -> Iterator[int]:
+    """The lines that head a table with all these columns, in any order. `hint` is a quick first test."""
+    for index, _ in document.search(hint):
+        if set(keys) <= set(map(key, split_header(document.lines[index]))):
+            yield index
+
+
 @dataclass
 class Grid:
     document: Document
@@ -102,11 +109,15 @@ def body(document: Document, start: int) -> Iterator[tuple[int, str]]:
     """The unclaimed lines below a header that hold something."""
     # Below a header with no prefix, a leading number or time is a cell.
     lines = document.raw if document.raw[start] == document.lines[start] else document.lines
-    for index in range(start + 1, len(lines)):
-        if document.claimed[index]:
-            return
-        if not is_decoration(lines[index].strip()):
-            yield index, lines[index]
+    index = start
+    while (index := index + 1) < len(lines) and not document.claimed[index]:
+        line = lines[index]
+        if line.count('"') % 2 and re.search(r'(?:^|[,;\t])"[^"]*$', line):  # a quoted cell may hold line breaks
+            last = next((at for at in range(index + 1, min(index + 9, len(lines))) if '"' in lines[at]), index)
+            if lines[last].count('"') % 2:
+                line, index = " ".join(lines[index : last + 1]), last
+        if not is_decoration(line.strip()):
+            yield index, line
 
 
 def looks_like_data(line: str) -> bool:
@@ -168,7 +179,7 @@ def _starts_something_else(line: str, delimiter: str) -> bool:
 def _fitter(grid: Grid, header_line: str) -> Callable[[str], list[str] | None]:
     """A function that splits a line into as many cells as the header has, or gives None."""
     width, name = len(grid.header), grid.column("name", "operation", "range")
-    rule = "".join(grid.document.lines[grid.start + 1 : grid.start + 2])
+    rule = next(filter(str.strip, grid.document.lines[grid.start + 1 : grid.start + 4]), "")
     template = rule if is_decoration(rule) and len(split(rule, ALIGNED)) == width else header_line
     optional = grid.column("rulename")  # Nsight Compute leaves these cells off most rows
 

@@ -13,6 +13,7 @@ from analysis import manifest
 from analysis.errors import InputError
 from analysis.kernels.rules import Classifier
 from analysis.model import Logs, Note, combine, listing
+from analysis.readers.copies import find_copies
 from analysis.readers.files import LogFile
 from analysis.readers.reading import Job, Outcome, read_job
 from analysis.readers.workers import map_jobs
@@ -20,7 +21,7 @@ from analysis.readers.workers import map_jobs
 MAX_FILES = 20_000
 # What profilers append to a run's name for each of its reports.
 _REPORT_SUFFIX = re.compile(
-    r"([._](kernel|memory_copy|copy|hip|hsa|hip_api|hsa_api|domain)_(stats|trace)|_counter_collection|\.stats"
+    r"([._](kernel|memory_copy|copy|hip|hsa|[a-z]+_api|domain|memory_allocation|scratch_memory)_(stats|trace)|_counter_collection|\.stats"
     r"|_(cuda_\w+_(sum|trace)|gpu\w*(sum|trace)|cudaapisum))\.csv$"
 )
 
@@ -30,20 +31,19 @@ def load(*paths: str | PathLike[str], rules: str | PathLike[str] | None = None, 
 
     `rules` is a file of kernel rules that go before the built-in ones, and `scheduler` the address of a Dask scheduler.
     """
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise InputError("Give each path as an argument of its own, as in load(*paths).")
     named = {name: in_folder for path in paths for name, in_folder in _files(os.fspath(path))}
     classifier = Classifier(rules)
     jobs = [Job(files, classifier) for files in _by_run(named)]
     outcomes = _with_progress(map_jobs(read_job, jobs, scheduler), len(jobs))
-    parts, notes, originals = [], [], dict[object, str]()
+    read, notes = [], []
     for outcome in outcomes:
         notes += [_skipped(error, broken, named) for error, broken in outcome.failures]
-        if outcome.logs is None:
-            continue
-        name = outcome.logs.sources["source"].iloc[0]
-        if originals.setdefault(outcome.fingerprint, name) == name:
-            parts.append(outcome.logs)
-        else:
-            notes.append(Note(f"Not counted again: it holds the same data as {originals[outcome.fingerprint]}.", name))
+        read += [(outcome.logs, outcome.content)] if outcome.logs else []
+    copies, names = find_copies([content for _, content in read]), [logs.sources["source"][0] for logs, _ in read]
+    notes += [Note(f"Not counted again: the same data as {names[first]}.", names[at]) for at, first in copies.items()]
+    parts = [logs for position, (logs, _) in enumerate(read) if position not in copies]
     if any(map(_has_timings, parts)):  # then a folder's other tables of numbers are about something else
         for part in [part for part in parts if not _has_timings(part) and named[part.sources["source"].iloc[0]]]:
             parts.remove(part)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from analysis import units
 
 DIGITS = r"\d[\d.,]{0,40}"  # for patterns that find a number in a line; `parse_number` judges it
-_GROUPERS = " \xa0\u202f\u2009'’_"
+_GROUPERS = " '’_"
 _NUMERAL = rf"[+-]?\.?\d(?:[\d.,]|[{_GROUPERS}](?=\d{{3}}(?!\d))){{0,60}}(?:[eE][+-]?\d{{1,3}})?"
 _QUANTITY = re.compile(rf"({_NUMERAL})\s?(%|×|[a-zA-Zµμ\ufffd][a-zA-Z/]{{0,15}})?")
 _SPELLING = {

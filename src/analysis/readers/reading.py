@@ -1,7 +1,9 @@
 """Read the files of one job into Logs. This is the unit of work that processes and Dask workers run."""
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from analysis import model
 from analysis.errors import InputError
 from analysis.kernels.rules import Classifier
 from analysis.model import Logs
+from analysis.readers.copies import is_precise
 from analysis.readers.document import Document
 from analysis.readers.files import LogFile
 from analysis.readers.formats import JSON_READERS, STREAM_READERS, TEXT_READERS
@@ -40,7 +43,7 @@ class Job:
 class Outcome(NamedTuple):
     logs: Logs | None
     failures: list[tuple[InputError, bool]]  # True for a broken log, False for a file that is no log
-    fingerprint: object  # equal for two copies of the same data
+    content: tuple[Hashable, bool] = (None, False)  # for `find_copies`
 
 
 def read_job(job: Job) -> Outcome:
@@ -57,9 +60,10 @@ def read_job(job: Job) -> Outcome:
         else:
             failures.append((_why_unusable(file, found), any(note.doubt for note in found.notes)))
     if not usable:
-        return Outcome(None, failures, None)
+        return Outcome(None, failures)
     logs = _tables(usable, job.classifier)
-    return Outcome(logs, failures, _fingerprint(logs))
+    values = chain(logs.measurements["value"], logs.kernels["time_s"])
+    return Outcome(logs, failures, (_fingerprint(logs), is_precise(values)))
 
 
 def _read_file(file: LogFile) -> Found:
@@ -81,6 +85,8 @@ def _read_file(file: LogFile) -> Found:
             read_text(document, found)
             if found.size > before:
                 found.formats.append(name)
+    for section in found.sections:
+        section.rank = document.ranks.get(section.line, section.rank)
     return found
 
 
@@ -108,7 +114,9 @@ def _tables(usable: dict[Path, Found], classifier: Classifier) -> Logs:
     for label, run, sections in _labelled_runs(founds):
         profiles.add_run(sections, label, run)
     kernels = pd.DataFrame(profiles.kernels, columns=model.KERNEL_COLUMNS)
-    numeric = dict.fromkeys(["rank", "steps", "line"], "Int64") | dict.fromkeys(model.TIMELINE_COLUMNS, float)
+    numeric = dict.fromkeys(["rank", "world_size", "steps", "line"], "Int64") | dict.fromkeys(
+        model.TIMELINE_COLUMNS, float
+    )
     sources = [(found.source, ", ".join(found.formats), found.hardware, str(path)) for path, found in usable.items()]
     return Logs(
         measurements=model.stack([_measurements(found) for found in founds]),
@@ -140,17 +148,28 @@ def _labelled_runs(founds: list[Found]) -> list[tuple[str, str, list[Section]]]:
             reports[runs[0][0].tool] += runs[0]  # the files of a job are reports of one run
             continue
         commands = [next(filter(None, (section.command for section in run)), "") for run in runs]
-        uses = Counter(commands)
-        for number, (command, run) in enumerate(zip(commands, runs, strict=True), start=1):
-            name = command if command and uses[command] == 1 else f"{command} run {number}".strip()
-            labelled.append((f"{found.source}: {name}", command or name, run))
+        names = [_run_name(command, run[0]) for command, run in zip(commands, runs, strict=True)]
+        uses = Counter(names)
+        for number, (command, name, run) in enumerate(zip(commands, names, runs, strict=True), start=1):
+            label = name if name and uses[name] == 1 else f"{name} run {number}".strip()
+            # Runs of one command are repeats. Without a command, nothing says that they ran the same work.
+            labelled.append((f"{found.source}: {label}", command if command or uses[name] == 1 else label, run))
     for sections in reports.values():
         with_kernels = (s for s in sections if s.events is not None or any(e.kind == "kernel" for e in s.entries))
         labelled.append((next(with_kernels, sections[0]).source, "", sections))
     return labelled
 
 
-def _fingerprint(logs: Logs) -> object:
+def _run_name(command: str, section: Section) -> str:
+    parts = [
+        command,
+        "" if section.rank is None else f"rank {section.rank}",
+        section.device and f"GPU {section.device}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _fingerprint(logs: Logs) -> Hashable:
     """Ignores row order and spelling, so that a run's stats and its trace count as the same data."""
     kernels = logs.kernels[["name", "calls"]].assign(nanoseconds=(logs.kernels["time_s"] * 1e9).round())
     tables = (logs.measurements.drop(columns=["source", "line"]), kernels, logs.profiles[["rank"]])

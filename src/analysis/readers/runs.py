@@ -19,7 +19,7 @@ def split_runs(sections: list[Section]) -> list[list[Section]]:
     """Group one file's sections: a run has each layout once."""
     by_banner = defaultdict(list)
     for section in sections:
-        by_banner[section.tool, section.banner].append(section)
+        by_banner[section.tool, section.banner, section.rank].append(section)
     runs: list[list[Section]] = []
     for group in by_banner.values():
         layouts = Counter(section.layout for section in group)
@@ -70,9 +70,15 @@ class Profiles:
                 "tool": lead.tool,
                 "gpu": gpu,
                 "rank": lead.rank,
-                "device": device,
+                "device": device or lead.device,
             }
-            profile |= {"steps": lead.steps, "ranges": lead.ranges, "source": lead.source, "line": lead.line}
+            profile |= {
+                "world_size": lead.world_size,
+                "steps": lead.steps,
+                "ranges": lead.ranges,
+                "source": lead.source,
+                "line": lead.line,
+            }
             if events is not None:
                 profile |= self._add_events(name, events, lead)
             for section, entry in entries:

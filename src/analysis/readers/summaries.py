@@ -1,9 +1,11 @@
 """Turn a profiler's summary table into entries, and check them against its own percentages."""
 
+import math
 import re
 from collections.abc import Callable
 
 from analysis import units
+from analysis.kernels.names import is_cut
 from analysis.readers.found import Entry, Found
 from analysis.readers.grid import Grid, Row
 from analysis.readers.numbers import last_digit, parse_number, parse_seconds, split_quantity
@@ -13,7 +15,7 @@ _COPY = re.compile(
     r"\[(CUDA|HIP) (Unified Memory )?mem|Mem(cpy|set)( |$)|Copy(Host|Device)To(Host|Device)$|MEMORY_COPY_",
     re.IGNORECASE,
 )
-_HOST_CALL = re.compile(r"(cuda|cu|hip|__hip)[A-Z]\w*$|hsa_\w+$")
+_HOST_CALL = re.compile(r"(cuda|cu|hip|__hip)[A-Z]\w*$|hsa_\w+$|(nccl(?!\w*Kernel)|roc(Dec|Jpeg|tx))[A-Z]\w*$")
 _TIME_ROUNDING = 1e-4  # nvprof prints five significant digits
 
 
@@ -30,6 +32,15 @@ def report_misfits(grid: Grid, found: Found, indexes: list[int]) -> None:
         found.unreadable(grid.document.lines[index], grid.document.numbers[index], cut=grid.document.is_cut_at(index))
 
 
+def is_cut_row(grid: Grid, index: int, cells: list[str], *time_columns: int | None) -> bool:
+    """Whether the file ends in this row's time, or plainly in the middle of its name."""
+    last, line = cells[-1], grid.document.lines[index]
+    is_open = line.count('"') % 2 or (
+        last.count("(") + last.count("[") > last.count(")") + last.count("]") and not is_cut(last)
+    )
+    return grid.document.is_cut_at(index) and bool(len(cells) - 1 in time_columns or is_open)
+
+
 def read_entries(
     grid: Grid, rows: list[Row], found: Found, kind_of: Callable[[str], str], unit: str = ""
 ) -> list[Entry]:
@@ -41,17 +52,21 @@ def read_entries(
     if name is None or time is None or calls is None:
         found.note("Skipped a table that lacks a name, time or calls column.", grid.document.numbers[grid.start])
         return []
-    entries, percents = [], []
+    entries, percents = list[Entry](), list[str]()
     for index, cells in rows:
         seconds = parse_seconds(cells[time], grid.units[time] or unit, grid.decimal)
         count = parse_number(cells[calls], grid.decimal)
         line = grid.document.numbers[index]
         cut = grid.document.is_cut_at(index)
-        if seconds is None or count is None or count < 0 or not cells[name] or (cut and time == len(cells) - 1):
+        if seconds is None or count is None or count < 0 or not cells[name] or is_cut_row(grid, index, cells, time):
             report_misfits(grid, found, [index])
             continue
         if cut:
             found.note("The file ends without a line break, so it may be cut off here.", line)
+        if cells[name].lower() in ("total", "sum") and math.isclose(
+            seconds, sum(e.time_s for e in entries), rel_tol=0.01
+        ):
+            continue  # added in a spreadsheet
         entries.append(Entry(cells[name], kind_of(cells[name]), count, seconds, line))
         percents.append((split_quantity(cells[share]) or ("", ""))[0] if share is not None else "")
     return entries + _reconcile(entries, percents, grid.decimal, found)

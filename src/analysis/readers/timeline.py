@@ -26,7 +26,7 @@ def reduce_timeline(
     totals = {
         "span_s": span,
         "busy_s": busy,
-        "idle_s": max(span - busy, 0.0),
+        "idle_s": max(round(span - busy, 12), 0.0),
         "compute_s": compute,
         "communication_s": communication,
         "overlap": float(np.clip(both / communication, 0, 1)) if communication else np.nan,

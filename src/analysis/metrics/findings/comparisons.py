@@ -49,6 +49,7 @@ def _is_one_gpu(first: list[str], second: list[str]) -> bool:
 def of_profiles(sides: Sequence[Side], paired: pd.DataFrame) -> Iterator[Finding]:
     yield from _call_counts(paired)
     yield from _startup(paired)
+    yield from _one_sided_copies(paired)
     for role, side in zip(("baseline", "candidate"), sides, strict=True):
         seen = set()
         for finding in profile_findings(side.logs):
@@ -80,6 +81,17 @@ def _call_counts(paired: pd.DataFrame) -> Iterator[Finding]:
         kind, title = "collapsed_calls", "Call counts collapsed, so the sides did not record the same work"
     next_step = "Profile equally many steps. If one side uses CUDA graphs, use nsys profile --cuda-graph-trace=node."
     yield Finding(kind, title, evidence, next_step, _EVERYTHING, doubt=True)
+
+
+def _one_sided_copies(paired: pd.DataFrame) -> Iterator[Finding]:
+    copies = paired.loc[paired["kind"] == "copy", ["baseline_s", "candidate_s"]].sum()
+    if copies.min() == 0 and copies.max() > 0.02 * paired[copies.idxmax()].sum():
+        role = copies.idxmax().removesuffix("_s")
+        evidence = f"They take {duration(copies.max())}. The other side's memory table may be missing."
+        next_step = "Export the same tables for both, or compare with --metric kernel_time."
+        yield Finding(
+            "one_sided_copies", f"Only the {role} lists copies", evidence, next_step, copies.max(), doubt=True
+        )
 
 
 def _startup(paired: pd.DataFrame) -> Iterator[Finding]:

@@ -92,8 +92,11 @@ def _copies(kernels: pd.DataFrame, totals: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _off_tensor_cores(kernels: pd.DataFrame, totals: pd.DataFrame) -> Iterator[Finding]:
+    """Matrix-vector products are left out: memory bounds them, so tensor cores would not help."""
     matrix = kernels[kernels["category"].isin(["matmul", "convolution"]) & ~kernels["tensor_core"].fillna(True)]
-    for part in _large_parts(matrix.loc[[bool(_HALF.search(name)) for name in matrix["name"]]], totals, 0.1):
+    for part in _large_parts(
+        matrix.loc[[bool(_HALF.search(name)) and "gemv" not in name for name in matrix["name"]]], totals, 0.1
+    ):
         yield part.finding(
             "tensor_cores",
             f"Half-precision matrix work runs off tensor cores for {part.share} of GPU time",
@@ -130,11 +133,9 @@ def _missing_graphs(kernels: pd.DataFrame, totals: pd.DataFrame) -> Iterator[Fin
 
 def _unlisted(kernels: pd.DataFrame, totals: pd.DataFrame) -> Iterator[Finding]:
     for part in _large_parts(kernels[kernels["kind"] == "unlisted"], totals, 0.02):
-        evidence = (
-            f"The table is cut short: its own total or percentages show {duration(part.time_s)} more than it lists."
-        )
+        evidence = f"The table's own total or percentages show {duration(part.time_s)} more than it lists."
         yield part.finding(
-            "unlisted", f"{part.share} of GPU time is unlisted", evidence, "Export all of it.", doubt=True
+            "unlisted", f"{part.share} of GPU time is unlisted", evidence, "Export every kernel row.", doubt=True
         )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from analysis.metrics.ranks import straggler
 from analysis.metrics.shares import largest_gain
-from analysis.model import Finding
+from analysis.model import Finding, listing
 from analysis.units import duration, percent, ratio
 
 
@@ -53,4 +53,12 @@ def _straggler(totals: pd.DataFrame) -> Iterator[Finding]:
         )
 
 
-CHECKS = (_idle, _exposed_communication, _straggler)
+def _missing_ranks(totals: pd.DataFrame) -> Iterator[Finding]:
+    ranks, size = set(totals["rank"].dropna()), totals["world_size"].max()
+    if len(ranks) > 1 and pd.notna(size) and len(ranks) < size:
+        missing = listing(rank for rank in range(min(size, 1 << 20)) if rank not in ranks)
+        title, evidence = f"Only {len(ranks):,} of the job's {size:,} ranks are here", f"Missing: {missing}."
+        yield Finding("missing_ranks", title, evidence, "Add them, as one may be the straggler.", 0.0, doubt=True)
+
+
+CHECKS = (_missing_ranks, _idle, _exposed_communication, _straggler)

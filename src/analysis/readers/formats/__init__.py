@@ -30,7 +30,7 @@ from analysis.readers.found import Found
 # These take a whole file, of any size, and say whether it was theirs.
 STREAM_READERS: dict[str, Callable[[LogFile, Found], bool]] = {
     "Nsight Systems SQLite": nsys_sqlite.read,
-    "PyTorch trace": kineto.read,
+    "PyTorch trace": kineto.read_stream,
     "launch trace": launches.read_stream,
 }
 # These claim blocks of a text, in this order.
@@ -39,6 +39,7 @@ JSON_READERS: dict[str, Callable[[Document, Found], None]] = {
     "pytest-benchmark": pytest_benchmark.read,
     "nvbench": nvbench.read,
     "hyperfine": hyperfine.read,
+    "PyTorch trace": kineto.read,
 }
 TEXT_READERS: dict[str, Callable[[Document, Found], None]] = {
     "launch trace": launches.read,
@@ -47,6 +48,7 @@ TEXT_READERS: dict[str, Callable[[Document, Found], None]] = {
     "Nsight Compute": ncu.read,
     "rocprof": rocprof.read,
     "PyTorch table": torch_table.read,
+    "Google Benchmark": google_benchmark.read_text,
     "Go benchmark": go.read,
     "convnet-benchmarks": convnet.read,
     "Julia": julia.read,

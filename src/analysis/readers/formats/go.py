@@ -7,35 +7,51 @@ from analysis.readers.document import Document
 from analysis.readers.found import Found
 from analysis.readers.numbers import decimal_mark, parse_number
 
-_LINE = re.compile(r"^\s{0,40}(?:(pkg|cpu): (.*)|(Benchmark[^a-z\s]\S*)\s+(\d.*))")
+_SETTING = re.compile(r"(pkg|cpu): (.*)")
+_NAME = re.compile(r"Benchmark[^a-z\s]\S*")
+_RESULT = re.compile(r"\d[\d,]*\s+(\d\S*\s+[^\d\s]\S*/op.*)")
 _METRICS = {"B/op": ("memory", "B"), "allocs/op": ("allocations", "")}
 
 
 def read(document: Document, found: Found) -> None:
-    if not document.mentions("/op"):
+    if not (document.mentions("/op") and document.mentions("benchmark")):
         return
     package: dict[str, str] = {}
-    for index, match in document.search(_LINE):
-        setting, value, name, rest = match.groups()
-        if setting == "pkg":
-            package = {"pkg": value.strip()}
-        elif setting == "cpu":
-            found.hardware = value.strip()
-        elif (words := rest.split()[1:]) and words[1:2] and words[1][0].isdigit():
-            continue  # more numbers in a row: some other table
-        else:
-            document.claim(index, index + 1)
-            decimal = decimal_mark(words[::2]) or "."
-            values = [parse_number(numeral, decimal) for numeral in words[::2]]
-            cut = document.is_cut_at(index) and not re.search(r"/(op|s)$", rest.rstrip())
-            if cut or not words or len(words) % 2 or None in values:
-                found.unreadable(match.string, document.numbers[index], cut=document.is_cut_at(index))
-                continue
-            stem, _, procs = name.rpartition("-")
-            labels = package | ({"name": stem, "procs": procs} if procs.isdecimal() else {"name": name})
-            for number, unit in zip(values, words[1::2], strict=True):
-                metric, unit = _metric(unit)
-                found.measure(labels, metric, number or 0.0, unit, "sample", document.numbers[index])
+    name = ""  # a benchmark that prints has its result some lines below its name
+    for index, line in enumerate(document.lines):
+        text = line.strip()
+        if document.claimed[index]:
+            continue
+        if setting := _SETTING.fullmatch(text):
+            package |= {"pkg": setting[2]} if setting[1] == "pkg" else {}
+            found.hardware = setting[2] if setting[1] == "cpu" else found.hardware
+        if named := _NAME.match(text):
+            name, text = named[0], text[named.end() :].lstrip()
+        if name and (result := _RESULT.fullmatch(text)):
+            _read_result(result[1], package | _labels(name), document, index, found)
+            name = ""
+        elif named and (document.is_cut_at(index) or "/op" in text):
+            found.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
+        elif not named:
+            continue
+        document.claim(index, index + 1)
+
+
+def _labels(name: str) -> dict[str, str]:
+    stem, _, procs = name.rpartition("-")
+    return {"name": stem, "procs": procs} if procs.isdecimal() else {"name": name}
+
+
+def _read_result(text: str, labels: dict[str, str], document: Document, index: int, found: Found) -> None:
+    words, line = text.split(maxsplit=100), document.numbers[index]
+    decimal = decimal_mark(words[::2]) or "."
+    values = [value for numeral in words[::2] if (value := parse_number(numeral, decimal)) is not None]
+    if 2 * len(values) != len(words) or (document.is_cut_at(index) and not text.endswith(("/op", "/s"))):
+        found.unreadable(document.lines[index], line, cut=document.is_cut_at(index))
+        return
+    for value, unit in zip(values, words[1::2], strict=True):
+        metric, unit = _metric(unit)
+        found.measure(labels, metric, value, unit, "sample", line)
 
 
 def _metric(unit: str) -> tuple[str, str]:

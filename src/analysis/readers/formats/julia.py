@@ -88,7 +88,9 @@ def _results(document: Document, found: Found) -> list[_Result]:
         is_trial = "BenchmarkTools.Trial" in text
         is_broken = _BROKEN.match(text) or (results and document.is_cut_at(index) and text[0].isdigit())
         if not (timing or is_trial or is_broken):
-            printed = [*printed[-1:], text]
+            # In a REPL the command is the label; what follows it is its own body or output.
+            in_command = printed and printed[-1].startswith("julia>") and "@" in printed[-1]
+            printed = ["", text] if text.startswith("julia>") else printed if in_command else [*printed[-1:], text]
             continue
         if printed:
             group, name, printed = printed[0] if len(printed) > 1 else group, printed[-1], []
@@ -103,6 +105,8 @@ def _results(document: Document, found: Found) -> list[_Result]:
     for result in results:
         if not any(metric == "time" for metric, *_ in result.values):
             found.note("This trial is cut off before its times.", document.numbers[result.index], doubt=True)
+    if trial and trial.values and not any(metric == "allocations" for metric, *_ in trial.values):
+        found.note("The file is cut off inside this trial.", document.numbers[trial.index], doubt=True)
     return [result for result in results if result.values]
 
 

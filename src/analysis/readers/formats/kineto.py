@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import msgspec
 import numpy as np
 import pandas as pd
 
+from analysis.readers.document import Document
 from analysis.readers.files import LogFile
 from analysis.readers.found import Entry, Found, Section
 
@@ -21,6 +22,7 @@ _STEPS = {"user_annotation", "Operator", "cpu_op"}
 _START = re.compile(r'^[ \t]{0,80}(?:\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)
 _SIGNATURE = re.compile(r'"traceEvents"|"ph"\s{0,9}:\s{0,9}"')
 _BOUNDARY = re.compile(r"\}\s{0,200},\s{0,200}(?=\{)")
+_NOT_A_NUMBER = re.compile(r": ?-?(?:nan|NaN|inf|Infinity)(?=[,\s}])")  # Kineto prints some ratios so
 _TAIL = 1 << 20  # never cut this close to the end, where the trace's other keys may hold arrays of their own
 
 
@@ -45,6 +47,7 @@ class _Device(msgspec.Struct):
 
 class _Distributed(msgspec.Struct):
     rank: int | None = None
+    world_size: int | None = None
 
 
 class _Chunk(msgspec.Struct, rename="camel"):
@@ -53,17 +56,29 @@ class _Chunk(msgspec.Struct, rename="camel"):
     distributed_info: _Distributed | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Chunk)
+_DECODER = msgspec.json.Decoder(_Chunk, strict=False)
 
 
-def read(file: LogFile, found: Found) -> bool:
-    start = _START.search(file.head)
-    if not start or not _SIGNATURE.search(file.head, start.start()):
+def read_stream(file: LogFile, found: Found) -> bool:
+    return _read(file.head, file.text_blocks(), found)
+
+
+def read(document: Document, found: Found) -> None:
+    """A trace whose lines needed cleaning first."""
+    if document.mentions('"ph"'):
+        text = "\n".join(document.lines)
+        if _read(text, [text], found):
+            document.claim(0, len(document.lines))
+
+
+def _read(head: str, blocks: Iterable[str], found: Found) -> bool:
+    start = _START.search(head)
+    if not start or not _SIGNATURE.search(head, start.start()) or "\x1b" in head:
         return False
-    section = Section("PyTorch trace", file.name, file.head.count("\n", 0, start.start()) + 1, "trace")
+    section = Section("PyTorch trace", found.source, head.count("\n", 0, start.start()) + 1, "trace")
     codes: dict[tuple[str, str, str], int] = {}  # for each name, kind and device
     arrays, steps, host = [], set(), defaultdict[str, list[float]](lambda: [0, 0.0])
-    for chunk in _chunks(file, start.start()):
+    for chunk in _chunks(head, blocks, start.start(), found):
         rows = []
         for event in chunk.trace_events:
             if event.ph != "X":
@@ -81,10 +96,10 @@ def read(file: LogFile, found: Found) -> bool:
         try:
             arrays.append(np.array(rows, dtype=float).reshape(-1, 3))
         except ValueError:
-            raise file.error("a GPU event's `ts` or `dur` is not a number. Export the trace again.") from None
+            raise found.error("a GPU event's `ts` or `dur` is not a number. Export the trace again.") from None
         section.gpus |= {str(device.id): device.name for device in chunk.device_properties or []}
         if chunk.distributed_info:
-            section.rank = chunk.distributed_info.rank
+            section.rank, section.world_size = chunk.distributed_info.rank, chunk.distributed_info.world_size
     section.steps = len(steps) or None
     section.entries = [Entry(name, "host", calls, time * 1e-6, None) for name, (calls, time) in host.items()]
     section.events = _events(np.concatenate(arrays), list(codes), found)
@@ -109,16 +124,16 @@ def _events(numbers: np.ndarray, keys: list[tuple[str, str, str]], found: Found)
     )
 
 
-def _chunks(file: LogFile, start: int) -> Iterator[_Chunk]:
+def _chunks(head: str, blocks: Iterable[str], start: int, found: Found) -> Iterator[_Chunk]:
     """Each chunk is closed so that it is a small trace by itself. A wrong cut fails to decode."""
     reopening = '{"traceEvents":['
-    is_bare_array = file.head[start:].lstrip()[0] == "["
-    text, skip, lines_before = ('{"traceEvents":' if is_bare_array else ""), start, file.head.count("\n", 0, start)
-    for block in file.text_blocks():
+    is_bare_array = head[start:].lstrip()[0] == "["
+    text, skip, lines_before = ('{"traceEvents":' if is_bare_array else ""), start, head.count("\n", 0, start)
+    for block in blocks:
         text, skip = text + block[skip:], max(skip - len(block), 0)
         for cut in _cuts(text):
             try:
-                chunk = _DECODER.decode(text[: cut.start() + 1] + "]}")
+                chunk = _parse(text[: cut.start() + 1] + "]}")
             except (msgspec.DecodeError, RecursionError):
                 continue
             yield chunk
@@ -127,10 +142,10 @@ def _chunks(file: LogFile, start: int) -> Iterator[_Chunk]:
             break
         if len(text) > MAX_EVENT_LENGTH:
             too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"
-            _decode(text, file, lines_before, too_long)
-            raise file.error(f"{too_long}.", lines_before + 1)
+            _decode(text, found, lines_before, too_long)
+            raise found.error(f"{too_long}.", lines_before + 1)
     end = text.rfind("]" if is_bare_array else "}") + 1  # other output may follow
-    yield _decode(text[:end] + ("}" if is_bare_array else ""), file, lines_before, "the trace is cut off")
+    yield _decode(text[:end] + ("}" if is_bare_array else ""), found, lines_before, "the trace is cut off")
 
 
 def _cuts(text: str) -> Iterator[re.Match[str]]:
@@ -140,15 +155,22 @@ def _cuts(text: str) -> Iterator[re.Match[str]]:
     return chain.from_iterable(islice(window, 3) for window in windows) if end > 0 else iter(())
 
 
-def _decode(text: str, file: LogFile, lines_before: int, if_unfinished: str) -> _Chunk:
+def _parse(text: str) -> _Chunk:
     try:
         return _DECODER.decode(text)
+    except msgspec.DecodeError:
+        return _DECODER.decode(_NOT_A_NUMBER.sub(": null", text))
+
+
+def _decode(text: str, found: Found, lines_before: int, if_unfinished: str) -> _Chunk:
+    try:
+        return _parse(text)
     except RecursionError:
-        raise file.error("the JSON is past the limit on nesting.") from None
+        raise found.error("the JSON is past the limit on nesting.") from None
     except msgspec.DecodeError as error:
         byte = re.search(r"\(byte (\d+)\)", str(error))
         position = int(byte[1]) if byte else len(text)
         unfinished = position >= len(text) - 2 and not isinstance(error, msgspec.ValidationError)
         cause = if_unfinished if unfinished else f"the trace is damaged ({str(error).partition(' (byte')[0]})"
         line = lines_before + 1 + text.count("\n", 0, position) if byte or unfinished else None
-        raise file.error(f"{cause}. Export it again, and let the profiler finish.", line) from None
+        raise found.error(f"{cause}. Export it again, and let the profiler finish.", line) from None

@@ -10,14 +10,14 @@ import pandas as pd
 
 from analysis import units
 from analysis.readers.commands import banner_at
-from analysis.readers.document import Document
+from analysis.readers.document import Document, plain_text
 from analysis.readers.files import LogFile
 from analysis.readers.found import Found, Section
 from analysis.readers.grid import Grid, key, profiler_grid, split, split_header
 from analysis.readers.numbers import parse_number, parse_seconds
-from analysis.readers.summaries import gpu_kind, is_host_call, report_misfits
+from analysis.readers.summaries import gpu_kind, is_cut_row, is_host_call, report_misfits
 
-_HEADER = re.compile(r'^["\s|]{0,40}start\b.{0,40}duration|beginns|start_timestamp', re.IGNORECASE)
+_HEADER = re.compile(r"\bduration|begin[ _]?ns|start[ _]?timestamp", re.IGNORECASE)
 _COLUMNS = {
     "name": ("kernelname", "name", "direction"),
     "start": ("start", "beginns", "starttimestamp"),
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
 
 def read(document: Document, found: Found) -> None:
     """Launch tables amid other text, or with rows that need a closer look."""
-    if not document.mentions("duration", "beginns", "start_timestamp"):
+    if not document.mentions("duration", "begin", "timestamp"):
         return
     for index, _ in document.search(_HEADER):
         if layout := _layout(document.lines[index]):
@@ -137,7 +137,7 @@ def _parse_rows(grid: Grid, layout: Layout, found: Found) -> pd.DataFrame:
         cut = grid.document.is_cut_at(index)
         if "[Unified Memory" in str(row["name"]):
             row |= {"start": 0, "duration": 0}
-        if None in row.values() or (cut and len(cells) - 1 in map(layout.columns.get, ("duration", "end"))):
+        if None in row.values() or is_cut_row(grid, index, cells, *map(layout.columns.get, ("duration", "end"))):
             report_misfits(grid, found, [index])
             continue
         if cut:
@@ -169,7 +169,8 @@ def _add_section(table: pd.DataFrame, grid: Grid, layout: Layout, found: Found) 
         found.note("This trace has no launches.", line)
         return
     devices = table["device"] if "device" in table else pd.Series("", index=table.index, dtype="category")
-    named = {device: _DEVICE.fullmatch(device[:200]) for device in map(str, devices.cat.categories)}
+    devices = pd.Series(_mapped(devices, str), table.index)
+    named = {device: _DEVICE.fullmatch(device[:200]) for device in devices.cat.categories}
     gpus = {match[2]: match[1] for match in named.values() if match}
     table = table.assign(device=_mapped(devices, lambda device: match[2] if (match := named[device]) else device))
     if "peer" in table:
@@ -188,5 +189,7 @@ def _kind(name: str, layout: Layout, grid: Grid) -> str:
 
 def _mapped(column: pd.Series, function: Callable[[str], str]) -> pd.Categorical:
     """Apply a function once for each distinct value, not for each of millions of rows."""
-    codes, values = pd.factorize(np.array([function(str(value)) for value in column.cat.categories], dtype=object))
+    codes, values = pd.factorize(
+        np.array([function(plain_text(str(value)).strip()) for value in column.cat.categories], dtype=object)
+    )
     return pd.Categorical.from_codes(codes.astype(np.int32)[column.cat.codes], values)

@@ -5,18 +5,20 @@ from collections import defaultdict
 
 from analysis.readers.document import Document
 from analysis.readers.found import Entry, Found, Section
-from analysis.readers.grid import Grid, key, profiler_grid
+from analysis.readers.grid import Grid, find_headers, key, profiler_grid
 from analysis.readers.numbers import decimal_mark, parse_seconds
 from analysis.readers.summaries import report_misfits
 
-_HEADER = re.compile(r'^["\s]{0,9}id["\s,;]{1,9}process id.{0,400}kernel name', re.IGNORECASE)
+_HINT = re.compile(r"process[ _]?(id|name)|metric[ _]?name", re.IGNORECASE)
 _DURATIONS = (key("gpu__time_duration.sum"), key("Duration"), key("gpu__time_duration.avg"))
 
 
 def read(document: Document, found: Found) -> None:
-    if not document.mentions("kernel name"):
+    if document.mentions("section: gpu speed of light"):
+        found.note("Nsight Compute's text output is not read. Run ncu again with --csv.", doubt=True)
+    if not document.mentions("kernel name", "kernel_name", "kernelname"):
         return
-    for index, _ in document.search(_HEADER):
+    for index in find_headers(document, _HINT, "id", "kernelname"):
         grid, line = profiler_grid(document, index), document.numbers[index]
         report_misfits(grid, found, grid.misfits)
         launches = _launches(grid, found)
@@ -35,6 +37,12 @@ def read(document: Document, found: Found) -> None:
         found.note("Nsight Compute times only the launches it selected, so shares do not describe the program.", line)
 
 
+def _unproven_mark(grid: Grid, durations: list[tuple[str, str]]) -> str:
+    """Nanoseconds are whole, so a point among them groups digits."""
+    grouped = any("." in value and unit.startswith("ns") for value, unit in durations)
+    return "," if grouped or grid.delimiter == ";" else "."
+
+
 def _launches(grid: Grid, found: Found) -> list[Entry]:
     name, metric, unit, value = (grid.column(k) for k in ("kernelname", "metricname", "metricunit", "metricvalue"))
     if metric is not None and unit is not None and value is not None:
@@ -43,16 +51,20 @@ def _launches(grid: Grid, found: Found) -> list[Entry]:
         timed = [(index, cells, grid.units[value]) for index, cells in grid.rows]
     else:
         return []
-    decimal = decimal_mark(cells[value] for _, cells, _ in timed) or ("," if grid.delimiter == ";" else ".")
+    decimal = decimal_mark(cells[value] for _, cells, _ in timed) or _unproven_mark(
+        grid, [(cells[value], unit) for _, cells, unit in timed]
+    )
     launches: dict[tuple[str, ...], Entry] = {}  # by launch and process, as two metrics may give one duration
+    identity = [column for column, name in enumerate(grid.keys) if name in ("id", "processid")]
     for index, cells, time_unit in timed:
         seconds = parse_seconds(cells[value], time_unit, decimal)
         unquoted_at_end = grid.document.is_cut_at(index) and grid.document.lines[index].endswith(cells[value])
-        if seconds is None or name is None or unquoted_at_end:
+        if seconds is None or name is None or not cells[name] or unquoted_at_end:
             report_misfits(grid, found, [index])
         else:
             launches.setdefault(
-                tuple(cells[:2]), Entry(cells[name], "kernel", 1, seconds, grid.document.numbers[index])
+                tuple(cells[column] for column in identity),
+                Entry(cells[name], "kernel", 1, seconds, grid.document.numbers[index]),
             )
     if grid.rows and grid.document.is_cut_at(last := grid.rows[-1][0]):
         found.note("The file ends without a line break, so it may be cut off here.", grid.document.numbers[last])

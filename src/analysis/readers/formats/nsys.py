@@ -5,10 +5,10 @@ import re
 from analysis.readers.commands import command_above
 from analysis.readers.document import Document
 from analysis.readers.found import Found, Section
-from analysis.readers.grid import Grid, header_unit, profiler_grid
+from analysis.readers.grid import Grid, find_headers, header_unit, profiler_grid
 from analysis.readers.summaries import gpu_kind, is_host_call, read_entries, report_misfits
 
-_HEADER = re.compile(r'time ?\(%\)["\s,;|]{1,40}total time|time ?\(%\).{1,60}total time ?\(', re.IGNORECASE)
+_HINT = re.compile(r"time ?\(%\)", re.IGNORECASE)
 # Sizes, and traces of host calls or ranges: tables of ours that hold no GPU time.
 _OTHER_HEADER = re.compile(
     r'^["\s|]{0,40}total(?: \(\w+\))?["\s,;|]{1,40}(?:operations|count)["\s,;|]{1,40}av'
@@ -20,13 +20,15 @@ _OTHER_HEADER = re.compile(
 def read(document: Document, found: Found) -> None:
     if not document.mentions("total time", "(ns)"):
         return
-    for index, _ in document.search(_HEADER):
+    for index in find_headers(document, _HINT, "time%", "totaltime"):
         title, command = next(document.above(index), ""), command_above(document, index)
         grid, line = profiler_grid(document, index), document.numbers[index]
         content = _content(grid)
         if content is None:
             continue
         report_misfits(grid, found, grid.misfits)
+        for _, cells in grid.rows if "gridxyz" in grid.keys else ():  # as text, two cells of three numbers each
+            cells[-1] = re.sub(r"^(\d+\s+){4}", "", cells[-1])
         kind_of = gpu_kind if content == "gpu" else lambda name, kind=content: kind
         if content == "mixed":
             kind_of = lambda name: "host" if is_host_call(name) else gpu_kind(name)  # noqa: E731

@@ -5,12 +5,14 @@ import re
 from analysis.readers.commands import banner_at, command_above, read_wall_times
 from analysis.readers.document import Document
 from analysis.readers.found import Found, Section
-from analysis.readers.grid import Grid, Row, profiler_grid
+from analysis.readers.grid import Grid, Row, find_headers, profiler_grid
 from analysis.readers.summaries import gpu_kind, is_host_call, read_entries, report_misfits
 
-_HEADER = re.compile(r'time ?\(%\)["\s,;|]{1,40}time["\s,;|]{1,40}calls', re.IGNORECASE)
-_GROUP = re.compile(r"^\s*(type(?= )|gpu activities:|api calls:|range:|open(?:acc|mp)[ ()a-z]{0,8}:)", re.IGNORECASE)
-_UNIFIED_MEMORY = re.compile(r'count["\s,;]{1,40}avg size["\s,;]{1,40}min size', re.IGNORECASE)
+_HINT = re.compile(r"time ?\(%\)", re.IGNORECASE)
+_GROUP = re.compile(
+    r"^\s*(type(?= +time)|gpu activities:|api calls:|range:|open(?:acc|mp)[ ()a-z]{0,8}:)", re.IGNORECASE
+)
+_UNIFIED_MEMORY = re.compile(r"avg size.{1,40}min size|min size.{1,40}avg size", re.IGNORECASE)
 _DEVICE = re.compile(r'Device "(.{1,80}) \((\d+)\)"')
 
 
@@ -18,7 +20,7 @@ def read(document: Document, found: Found) -> None:
     if not document.mentions("time(%)", "time (%)", "profiling result", "no kernels were profiled"):
         return
     before = len(found.sections)
-    for index, _ in document.search(_HEADER):
+    for index in find_headers(document, _HINT, "time%", "time", "calls"):
         title = next(document.above(index), "")
         banner, command, in_nvtx = banner_at(document, index)
         command = command or command_above(document, index)
@@ -34,7 +36,8 @@ def read(document: Document, found: Found) -> None:
             if entries:
                 section = Section("nvprof", found.source, document.numbers[index], group, entries)
                 section.banner, section.command = banner, command
-                section.gpus = {device[2]: device[1]} if device else {}
+                if device:
+                    section.device, section.gpus = device[2], {device[2]: device[1]}
                 found.sections.append(section)
     for index, _ in document.search(_UNIFIED_MEMORY):
         profiler_grid(document, index)
@@ -42,12 +45,21 @@ def read(document: Document, found: Found) -> None:
     for index, _ in document.search(re.compile(r"No kernels were profiled\.|Metric result:")):
         found.note("This run has no kernel times. Profile it without --metrics.", document.numbers[index])
     if len(found.sections) > before:
+        _number_processes(document, found.sections[before:])
         read_wall_times(document, found)
+
+
+def _number_processes(document: Document, sections: list[Section]) -> None:
+    """Processes that all started before the first result ran together: they are ranks, not repeats."""
+    started = sum("is profiling process" in line for line in document.lines[: sections[0].banner or 0])
+    banners = list(dict.fromkeys(section.banner for section in sections))
+    for section in sections if started > 1 and len(banners) > 1 else ():
+        section.rank = banners.index(section.banner) % started
 
 
 def _groups(grid: Grid, title: str) -> dict[str, list[Row]]:
     """Newer tables name a group on its first row; in older ones only the title tells API calls apart."""
-    all_host = all(is_host_call(cells[-1]) for _, cells in grid.rows)
+    all_host = all(is_host_call(cells[grid.column("name") or 0]) for _, cells in grid.rows)
     group = "api calls" if "api calls" in title.lower() or (all_host and len(grid.rows) > 2) else "gpu activities"
     column = grid.column("type")
     groups: dict[str, list[Row]] = {}

@@ -37,6 +37,10 @@ def read(document: Document, found: Found) -> None:
         if not (rows and total):
             found.note("This PyTorch table has no GPU time. Profile with ProfilerActivity.CUDA as well.", line)
             continue
+        if all(row.on_host and row.entry.time_s > row.self_cpu_s / 2 for row in rows):
+            message = "The CUDA columns come from the old autograd profiler, which counts host time too: no GPU time."
+            found.note(f"{message} Use torch.profiler.", line)
+            continue
         entries, annotations = _device_entries(rows, total + rounding)
         if annotations:
             found.note(f"Not counted, as they are annotations around kernels: {listing(annotations, 3)}.", line)
@@ -45,9 +49,8 @@ def read(document: Document, found: Found) -> None:
             found.note(f"{cut} kernel names are cut short, so distinct kernels may look equal. {advice}", line)
         gap = total - sum(entry.time_s for entry in entries)
         if abs(gap) > rounding:
-            relation = (
-                "the rest is unlisted. Print the table with row_limit=-1" if gap > 0 else "some may be annotations"
-            )
+            advice = "Print it with row_limit=-1, from torch.profiler, which lists kernels"
+            relation = f"the rest is unlisted. {advice}" if gap > 0 else "some may be annotations"
             sums = f"Kernel rows add up to {units.duration(total - gap)} of the printed {units.duration(total)}"
             found.note(f"{sums}; {relation}.", line, doubt=gap < 0)
             entries += [Entry(UNLISTED, "unlisted", float("nan"), gap, line)] if gap > 0 else []

@@ -1,11 +1,15 @@
 """Tables as people publish them: CSV, TSV, Markdown or aligned text, long or wide, times or rates."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from analysis import units
+from analysis.readers.copies import find_copies, is_precise
 from analysis.readers.document import Document
-from analysis.readers.formats.tables.columns import Column, describe_columns, is_missing, read_cell
+from analysis.readers.formats.tables.columns import PERCENTILE, Column, describe_columns, is_missing, read_cell
 from analysis.readers.formats.tables.finding import table_at
 from analysis.readers.formats.tables.ratios import check_ratios
 from analysis.readers.found import Found
@@ -28,37 +32,47 @@ class _Table:
     def is_surely_timings(self) -> bool:
         return any(column.metric in ("time", "rate") for column in self.measures)
 
+    @property
+    def content(self) -> tuple[Hashable, bool]:
+        """For `find_copies`."""
+        rows, part = [cells for _, cells in self.grid.rows], self.grid.document.file_label(self.grid.start)
+        read = (read_cell(cells[column.index], column.decimal) for cells in rows for column in self.measures)
+        fingerprint = (*part.values(), *self.grid.keys, *sorted(map(tuple, rows)))
+        return fingerprint, is_precise(cell.value for cell in read if cell)
+
     def labels(self, cells: list[str]) -> dict[str, str]:
         return {column.name: column.label(cells[column.index]) for column in self.columns if column.role == "label"}
 
 
 def read(document: Document, found: Found) -> None:
-    tables = _find_tables(document)
-    if found.values or found.sections or any(table.is_surely_timings for table in tables):
+    tables = _find_tables(document, found)
+    if found.size or any(table.is_surely_timings for table in tables):
         for table in tables:
             if not table.is_surely_timings:
                 found.note("Skipped a table with no column of times or rates.", document.numbers[table.grid.start])
         tables = [table for table in tables if table.is_surely_timings]
-    by_part, seen = defaultdict(list), set()
-    for table in tables:
-        part = document.file_label(table.grid.start)
-        content = (*part.values(), *table.grid.keys, *sorted(tuple(cells) for _, cells in table.grid.rows))
-        if content in seen:
+    by_part, copies = defaultdict(list), find_copies([table.content for table in tables] if len(tables) > 1 else [])
+    for position, table in enumerate(tables):
+        if position in copies:
             found.note("Not counted again: a second copy of a table.", document.numbers[table.grid.start])
         else:
-            seen.add(content)
-            by_part[tuple(part.items())].append(table)
+            by_part[tuple(document.file_label(table.grid.start).items())].append(table)
     for part_labels, siblings in by_part.items():
         titled = _titles_tell_apart(siblings)
         for table in siblings:
             _read_table(table, dict(part_labels) | ({"table": table.title} if titled else {}), found)
 
 
-def _find_tables(document: Document) -> list[_Table]:
+def _find_tables(document: Document, found: Found) -> list[_Table]:
     tables, index = [], 0
     while (index := document.claimed.find(0, index)) >= 0:
         if not (grid := table_at(document, index)):
             index += 1
+            continue
+        if re.search(r"time%.*(totaltime|calls)|metricunit|selfcpu|totaldurationns", " ".join(grid.keys)):
+            message = "Skipped a profiler's table that is not as its tool prints it. Remove any prefix from its lines."
+            found.note(message, document.numbers[index], doubt=True)
+            index = grid.rows[-1][0] + 1
             continue
         above = list(document.above(index))
         title = next((line for line in above if line.startswith("#")), "".join(above[:1])).strip("#*:,; ")
@@ -90,12 +104,13 @@ def _read_table(table: _Table, context: dict[str, str], found: Found) -> None:
     report_misfits(grid, found, grid.misfits)
     _note_assumptions(table, found)
     rows = _without_cut_row(table, found)
+    _fill_down(table, found)
     by_role = {column.role: column.index for column in table.columns}
     for index, cells in rows:
         line, labels = document.numbers[index], context | table.labels(cells)
         own = {role: cells[by_role[role]] for role in ("unit", "metric", "statistic") if role in by_role}
         for column in measures:
-            cell = read_cell(cells[column.index], column.decimal)
+            cell = column.read(cells[column.index])
             unit = cell and (cell.unit or column.unit or own.get("unit", ""))
             if is_missing(cells[column.index]):
                 found.note(f"No value for {grid.header[column.index]}.", line)
@@ -105,10 +120,26 @@ def _read_table(table: _Table, context: dict[str, str], found: Found) -> None:
                 metric, unit = column.metric_for(unit or "", own.get("metric", "")), unit or ""
                 case = labels | {"series": column.series} if column.series else labels
                 statistic = own.get("statistic") or column.statistic or ("sample" if cell.spread is None else "mean")
+                if PERCENTILE.fullmatch(statistic):  # a question of its own, not another estimate of the typical value
+                    metric, statistic = statistic, "sample"
                 found.measure(case, metric, cell.value, unit, statistic, line)
                 if cell.spread is not None:
                     found.measure(case, metric, cell.spread, cell.spread_unit or unit, "stddev", line)
     check_ratios(grid, rows, table.columns, found)
+
+
+def _fill_down(table: _Table, found: Found) -> None:
+    """People leave a leading label blank to mean "as above"."""
+    leading = [column.index for column in table.columns if column.role == "label" and column.index < 3]
+    filled = []
+    for (_, above), (index, cells) in pairwise(table.grid.rows if "statistic" not in table.grid.keys else []):
+        for column in leading:
+            if cells[column] or not above[column]:
+                break
+            cells[column] = above[column]
+            filled.append(index)
+    if filled:
+        found.note("Blank labels are taken to repeat the row above.", table.grid.document.numbers[filled[0]])
 
 
 def _note_assumptions(table: _Table, found: Found) -> None:

@@ -16,6 +16,9 @@ def _words(*words: str) -> re.Pattern[str]:
 
 
 RATIO = _words("speed[ _-]?up", "slowdown", "ratio", "relative", r"vs\.?", "over", "gain", "improvement", "change")
+PERCENTILE = re.compile(r"p\d+")
+_DIFFERENCE = _words("diff", "difference", "delta", "saved", "change")
+_MEMORY = _words("mem", "memory")
 _TIME = _words("time", "times", "runtime", "walltime", "duration", "latency", "elapsed")
 _RATE = _words("throughput", "bandwidth", "speed")
 _STATISTICS = {
@@ -24,7 +27,7 @@ _STATISTICS = {
     "min": _words("min", "minimum"),
     "max": _words("max", "maximum"),
     "stddev": _words("std[ _]?dev", "std", "sd", "stdev", "error", "err"),
-    **{name: _words(name) for name in ("p90", "p95", "p99")},
+    **{name: _words(name) for name in ("p1", "p5", "p10", "p25", "p75", "p90", "p95", "p99", "p999")},
 }
 _KEY = _words(
     "[bdhkmnw]|size|shape|dims?|batch|bs|len|length|seq|seqlen|ctx|params|threads|workers|gpus|ranks?|layers|heads",
@@ -35,10 +38,12 @@ _BOOKKEEPING = re.compile(
     r"(run|rep|repeat|repetition|trial|sample|iter|iteration|round|seed)[ _]?(id|idx|index|no|#)?", re.I
 )
 _ROW_NUMBER = re.compile(r"|#|id|idx|index|no\.?|unnamed: 0|iterations", re.IGNORECASE)
-_MOMENT = re.compile(r"date|timestamp|datetime", re.IGNORECASE)
+_ASIDE = re.compile(r"date|timestamp|datetime|notes?|remarks?|comments?|status", re.IGNORECASE)
 _REPEAT_COLUMN = re.compile(r"(run|rep|repeat|trial|sample)[ _#]?\d+", re.IGNORECASE)
 _MISSING = re.compile(r"|[-–—?]+|n/?a|nan|none|null|oom|skip(ped)?|fail(ed)?|error|timeout|unsupported", re.IGNORECASE)
 _SPREAD = re.compile(r" ?(?:±|\+/-|\+-) ?")
+_CLOCK_TIME = re.compile(r"(?:(\d{1,6})h ?)?(\d{1,6})m(?:in)? ?(?:(\d{1,2}(?:\.\d{1,9})?)s)")
+_MULTIPLIERS = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _ORNAMENT = re.compile(r"^~| \([^()]{0,40}\)$|[^\w%×/]{1,9}$")
 
 
@@ -65,9 +70,17 @@ class Column:
 
     def label(self, cell: str) -> str:
         """`256.000000` is the label `256`, and `0,5` is `0.5`; `1.10` stays, as it may be a version."""
-        if re.fullmatch(r"-?\d+[.,]\d+", cell) and self.decimal in cell:
-            return re.sub(r"\.0+$", "", cell.replace(",", "."))
-        return cell.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", cell) else cell
+        value = parse_number(cell, self.decimal) if cell[:1].isdigit() and not cell.isdigit() else None
+        if value is None or value > 1e15:
+            return cell
+        return str(int(value)) if value.is_integer() else cell.replace(",", ".") if self.decimal == "," else cell
+
+    def read(self, text: str) -> Cell | None:
+        """Under the heading of a rate, `1.2k` is 1,200."""
+        cell = read_cell(text, self.decimal)
+        if cell and cell.unit in _MULTIPLIERS and units.rate_of(units.split_header(self.name)[1] or self.unit):
+            return cell._replace(value=cell.value * _MULTIPLIERS[cell.unit], unit="", spread=None)
+        return cell
 
     def accepts(self, unit: str) -> bool:
         if self.metric == "time" and (self.unit or self.cell_unit):
@@ -87,6 +100,8 @@ def is_missing(cell: str) -> bool:
 
 def read_cell(cell: str, decimal: str = ".") -> Cell | None:
     """A number with what people put around it: `1532.8 ± 13.5`, `12 ms (1.2x)`, `1.46× 🚀`."""
+    if clock := _CLOCK_TIME.fullmatch(cell):
+        return Cell(int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3]), "s", clock[3])
     parts = [split_quantity(part) for part in _SPREAD.split(_ORNAMENT.sub("", cell[:200]), maxsplit=1)]
     if not parts[0] or (value := parse_number(parts[0][0], decimal)) is None:
         return None
@@ -112,11 +127,14 @@ def describe_columns(grid: Grid, title: str) -> list[Column]:
             column.role = "unit"
         elif name in ("metric", "statistic") and "value" in grid.keys:
             column.role = name
-        elif _MOMENT.fullmatch(name) or (own_export and name in ("source", "line")):
+        elif _ASIDE.fullmatch(name) or (own_export and name in ("source", "line")):
             column.role = "ignored"
     for column in numeric:
         if column.role == "label":
             _take_plain_role(column)
+    plain = [column for column in columns if column.role == "measure" and not _DIFFERENCE.search(column.name)]
+    for column in columns if len(plain) > 1 else ():
+        column.role = "ignored" if column.role == "measure" and column not in plain else column.role
     _take_roles_by_position(columns, [column for column in numeric if column.role == "label"], grid)
     _name_measures(columns, units.split_header(title)[1] if re.search(r"[(\[]| in ", title) else "")
     _settle_labels(columns, grid)
@@ -128,7 +146,7 @@ def _inspect(column: Column, grid: Grid) -> bool:
     texts = [cells[column.index] for _, cells in grid.rows if not is_missing(cells[column.index])]
     sample = texts if len(texts) < 400 else sorted(set(texts))[:: max(len(set(texts)) // 400, 1)]
     column.decimal = decimal_mark(_SPREAD.split(text)[0] for text in sample) or grid.decimal
-    cells = [cell for text in sample if (cell := read_cell(text, column.decimal))]
+    cells = [cell for text in sample if (cell := column.read(text))]
     unit = Counter(cell.unit for cell in cells).most_common(1)[0][0] if cells else ""
     column.cell_unit, column.whole = unit, all(cell.value.is_integer() for cell in cells)
     has_odd_unit = unit and not (units.is_unit(unit) or unit in ("%", "x", "X", "×"))
@@ -182,7 +200,13 @@ def _take_roles_by_position(columns: list[Column], undecided: list[Column], grid
             continue
         name, column.unit = units.split_header(column.name)
         column.role, column.name = "measure", name
-        column.metric = name or "memory" if has_measures or column.unit or column.cell_unit else ""
+        if units.bytes_per(column.unit or column.cell_unit) and (not name or _MEMORY.search(name)):
+            column.metric = "memory"
+        elif has_measures or column.unit or column.cell_unit:
+            column.metric = name
+    if any("total" in column.name.lower() for column in columns):  # a total depends on how much was run
+        for column in (column for column in numbered if column.name.lower() == "iterations"):
+            column.role = "label"
     if not any(column.role == "label" for column in columns):
         for column in numbered:
             column.role = "label" if column.name.lower() in ("id", "iterations") else "ignored"
@@ -201,6 +225,8 @@ def _name_measures(columns: list[Column], title_unit: str) -> None:
     for column, stem in zip(measures, stems, strict=True):
         kin = [other for other, other_stem in zip(measures, stems, strict=True) if other_stem == stem]
         statistic = _statistic(column.name)
+        if column.metric == "time" and len(kin) == 1 and not column.unit and re.search(r"[(\[]min[)\]]", column.name):
+            statistic, column.unit = "", "" if column.cell_unit else "min"  # alone, it is no minimum
         if statistic and (not stem or len(kin) > 1):
             column.statistic = statistic
         if not column.metric:
@@ -211,6 +237,8 @@ def _name_measures(columns: list[Column], title_unit: str) -> None:
             column.unit = title_unit
     for column, stem in zip(measures, stems, strict=True):
         peers = [other for other in measures if other.metric == column.metric]
+        if column.metric == "memory" and len(peers) > 1:
+            column.series = _MEMORY.sub("", column.name).strip(" _-") or column.name
         if column.metric not in ("time", "rate", "value") or _REPEAT_COLUMN.fullmatch(column.name):
             continue
         if column.statistic or any(peer.statistic and _stem(peer.name) == stem for peer in peers):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from analysis import units
 from analysis.readers.document import Document, is_decoration
 from analysis.readers.formats.tables.columns import RATIO, is_missing, names_a_measure, read_cell
 from analysis.readers.grid import (
@@ -28,8 +29,7 @@ def table_at(document: Document, index: int) -> Grid | None:
     delimiter, header = delimiter_of(line), split_header(line)
     while header and not header[-1]:
         header.pop()
-    ruled = delimiter == "|" and _has_rule_below(document, index)
-    if not header or not all(header[1:]) or (_has_value(header) and not ruled):
+    if not header or not all(header[1:]) or (_has_value(header) and not _numbers_head_columns(document, index, header)):
         return None
     if delimiter == COLLAPSED and len(header) > 1:
         return _collapsed_table(Grid(document, index, header, delimiter))
@@ -43,6 +43,16 @@ def table_at(document: Document, index: int) -> Grid | None:
 
 def _has_value(cells: list[str]) -> bool:
     return any(cell[:1] in "0123456789.+-~" and (read_cell(cell) or read_cell(cell, ",")) for cell in cells)
+
+
+def _numbers_head_columns(document: Document, index: int, header: list[str]) -> bool:
+    """Sizes as headings show by a Markdown rule below them, or by the units that only the next row has."""
+    delimiter = delimiter_of(document.lines[index])
+    if delimiter in ("|", COLLAPSED):
+        return delimiter == "|" and _has_rule_below(document, index)
+    below = split("".join(document.lines[index + 1 : index + 2]), delimiter)[1:]
+    has_units = all((cell := read_cell(text)) and units.is_unit(cell.unit) for text in below)
+    return len(below) == len(header) - 1 > 0 and all(map(str.isdecimal, header[1:])) and has_units
 
 
 def _has_rule_below(document: Document, index: int) -> bool:

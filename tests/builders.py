@@ -1,0 +1,43 @@
+"""Small logs, made to order."""
+
+import csv
+import io
+import json
+
+
+def times_csv(cases, header="case,time_s"):
+    """`cases` maps each name to its repeats."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows((name, time) for name, times in cases.items() for time in times)
+    return f"{header}\n{text.getvalue()}"
+
+
+def kernel_csv(kernels, count="Instances"):
+    """An Nsight Systems summary. `kernels` maps each name to its calls and nanoseconds."""
+    total = sum(time for _, time in kernels.values())
+    text = io.StringIO()
+    rows = ((f"{100 * time / total:.3f}", time, calls, name) for name, (calls, time) in kernels.items())
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return f"Time (%),Total Time (ns),{count},Name\n{text.getvalue()}"
+
+
+def trace(events, rank=None, gpu="A100", steps=1, **dump_options):
+    """A PyTorch trace. Each event is a name, a start and a duration in µs, and perhaps a device."""
+    kernels = [
+        {"ph": "X", "cat": "kernel", "name": name, "pid": sum(device), "tid": 7, "ts": start, "dur": duration}
+        for name, start, duration, *device in events
+    ]
+    marks = [
+        {"ph": "X", "cat": "user_annotation", "name": f"ProfilerStep#{n}", "ts": 0, "dur": 1} for n in range(steps)
+    ]
+    devices = [{"id": device, "name": gpu} for device in range(2)]
+    content = {"traceEvents": marks + kernels, "deviceProperties": devices, "distributedInfo": {"rank": rank}}
+    return json.dumps(content, **dump_options)
+
+
+def kinds(result):
+    return [finding.kind for finding in result.findings]
+
+
+def messages(result):
+    return " ".join(note.message for note in result.notes)

@@ -1,0 +1,159 @@
+"""Every fixture gives its answer: clean, as people save it, and never a crash when damaged."""
+
+import gzip
+import random
+import re
+import tomllib
+
+import pytest
+from conftest import FIXTURES
+
+from analysis import InputError, load, summarize
+from analysis.present import plain, views
+
+ANSWERS = tomllib.loads((FIXTURES.parent / "fixtures.toml").read_text())
+TEXTS = [name for name in ANSWERS if not name.endswith(".json")]
+CSVS = [name for name in ANSWERS if name.endswith(".csv")]
+
+
+def each_line(change):
+    return lambda text: "".join(change(number, line) + "\n" for number, line in enumerate(text.splitlines(), start=1))
+
+
+def european(text):
+    """Semicolons between cells and decimal commas, leaving quoted names alone."""
+
+    def convert(match):
+        if match[0].startswith('"') and not re.fullmatch(r'"[\d.,]+"', match[0]):
+            return match[0]
+        return match[0].translate(str.maketrans(".,", ",." if match[0].startswith('"') else ",;"))
+
+    return re.sub(r'"[^"]*"|[^"]+', convert, text)
+
+
+FOR_ANY_FILE = {
+    "clean": str,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "fenced": lambda text: f"Results from today:\n\n```\n{text}```\n",
+    "amid other output": lambda text: f"Loading weights from disk\nepoch 1, loss 0.25\n\n{text}\nDone.\n",
+    "colour": each_line(lambda _, line: f"\x1b[32m{line}\x1b[0m"),
+    "timestamps": each_line(lambda n, line: f"2026-01-05T10:00:{n % 60:02}.1234567Z {line}"),
+    "clock in brackets": each_line(lambda n, line: f"[10:00:{n % 60:02}] {line}"),
+    "rank": each_line(lambda _, line: f"[rank0]: {line}"),
+    "mpi": each_line(lambda _, line: f"[1,0]<stdout>:{line}"),
+    "srun": each_line(lambda _, line: f"0: {line}"),
+    "server": each_line(lambda _, line: f"(Worker pid=12) INFO 01-05 10:00:00 [run.py:7] {line}"),
+    "cat -n": each_line(lambda n, line: f"{n:6}\t{line}"),
+    "paste site": each_line(lambda n, line: f"  {n}. {line}"),
+    "grep -n": each_line(lambda n, line: f"{n}:{line}"),
+    "blank rows": each_line(lambda _, line: f"{line}\n"),
+}
+FOR_TEXT = {
+    "micro sign": lambda text: re.sub(r"(?<=\d)us\b|μs", "µs", text),
+    "latin-1": lambda text: re.sub(r"(?<=\d)us\b", "µs", text).encode("latin-1") if text.isascii() else text,
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
+    "title": lambda text: f"Nightly results\n{text}",
+    "capital headers": each_line(lambda _, line: line.upper() if re.search(r"Name|case,", line) else line),
+}
+FOR_CSV = {
+    "semicolons and decimal commas": european,
+    "empty cells as a row": each_line(lambda _, line: f"{line}\n,,,"),
+}
+VARIATIONS = FOR_ANY_FILE | FOR_TEXT | FOR_CSV
+PAIRS = [
+    (name, variation)
+    for names, variations in ((ANSWERS, FOR_ANY_FILE), (TEXTS, FOR_TEXT), (CSVS, FOR_CSV))
+    for name in names
+    for variation in variations
+]
+
+
+def test_every_fixture_has_an_answer():
+    assert {path.name for path in FIXTURES.iterdir()} == set(ANSWERS)
+
+
+@pytest.mark.parametrize(("name", "variation"), PAIRS)
+def test_gives_its_answer(name, variation, write):
+    logs, answer = load(write("log", VARIATIONS[variation]((FIXTURES / name).read_text("utf-8")))), ANSWERS[name]
+    assert logs.sources["format"].tolist() == [answer["format"]]
+    assert [note for note in logs.notes if note.doubt] == []
+    if "gpu" in answer:
+        times = logs.kernels.groupby("kind")["time_s"].sum()
+        assert times["kernel"] == pytest.approx(answer["kernel"])
+        assert times.drop("host", errors="ignore").sum() == pytest.approx(answer["gpu"])
+        assert logs.measurements.empty
+    else:
+        values = logs.measurements.query("metric == @answer.get('metric', 'time')")["value"]
+        assert (len(values), values.sum()) == (answer["values"], pytest.approx(answer["sum"], rel=1e-6, abs=0))
+
+
+@pytest.mark.parametrize("name", ["nvprof-summary.txt", "nsys-2019.txt", "nsys-2024.txt", "torch-table.txt"])
+def test_collapsed_spaces(name, write):
+    logs = load(write("log", re.sub(" +", " ", (FIXTURES / name).read_text("utf-8"))))
+    assert logs.kernels[["name", "kind", "time_s"]].equals(load(FIXTURES / name).kernels[["name", "kind", "time_s"]])
+
+
+@pytest.mark.parametrize("name", [*CSVS, "go.txt", "julia.txt", "convnet.log", "nsys-2019.txt", "kineto.json"])
+def test_a_cut_in_mid_number_never_passes_silently(name, write):
+    text = (FIXTURES / name).read_text("utf-8")
+    whole = load(FIXTURES / name)
+    for cut in [match.start() for match in re.finditer(r"(?<=\d)\d", text)][-12:]:
+        try:
+            logs = load(write("log", text[:cut]))
+        except InputError:
+            continue
+        lost_nothing = logs.measurements["value"].equals(whole.measurements["value"])
+        lost_nothing &= logs.kernels["time_s"].equals(whole.kernels["time_s"])
+        assert lost_nothing or any(re.search("cut|cannot be read", note.message) for note in logs.notes), text[:cut]
+
+
+def mutate(data, rng):
+    for _ in range(rng.randint(1, 4)):
+        start = rng.randrange(len(data) + 1)
+        stop = min(start + rng.choice([0, 1, 1, 5, 40]), len(data))
+        pieces = [
+            b"",
+            b"0",
+            b"-1",
+            b"1e999",
+            b"nan",
+            b",",
+            b'"',
+            b"\n",
+            b"\xff",
+            b"  ",
+            b"|",
+            b"null",
+            b"[",
+            b"9" * 400,
+        ]
+        data = data[:start] + rng.choice([*pieces, data[start:stop] * 3, data[-60:]]) + data[stop:]
+    return data[: rng.randrange(len(data) + 1)] if rng.random() < 0.1 else data
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ANSWERS)
+def test_only_input_errors_escape(name, write):
+    rng, original = random.Random(name), (FIXTURES / name).read_bytes()
+    for _ in range(25):
+        try:
+            summary = summarize(write("log", mutate(original, rng)))
+        except InputError as error:
+            assert "log" in str(error)
+        else:
+            assert plain.terminal(views.short_report(summary, 5))
+            assert (summary.kernels["time_s"] >= 0).all()
+
+
+@pytest.mark.parametrize("filler", ["1", " ", "1 ", "a", "(", "[", "<", '"', ",", "1,", "_", "a::", "|", "=", "{ "])
+def test_long_repetitive_lines_do_not_make_patterns_backtrack(filler, write):
+    """A quadratic pattern would take hours on these lines; the run has no clock, it just has to end."""
+    long = filler * 100_000
+    for name in ("nvprof-summary.txt", "nsys-kernels.csv", "torch-table.txt", "julia.txt", "convnet.log", "go.txt"):
+        text = (FIXTURES / name).read_text("utf-8")
+        lines = text.splitlines()
+        damaged = [*lines, long, *(line[: len(line) * 3 // 4] + long for line in lines[:6])]
+        assert len(load(write("log", "\n".join(damaged) + "\n")).sources) == 1
