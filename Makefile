@@ -47,6 +47,7 @@ lab: $(NEEDS_LAB) ## Open the notebooks in JupyterLab
 	JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab $(ARGS)
 
 bench: $(NEEDS_TEST) ## Measure speed and memory on large generated inputs
+	@$(BIN)/python -m compileall -q src  # as an install from a wheel would
 	$(BIN)/python -m benchmarks $(ARGS)
 
 pins: $(NEEDS_TEST) ## Rewrite constraints.txt with the newest versions

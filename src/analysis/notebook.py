@@ -1,5 +1,6 @@
 """What notebooks use to read logs and show results: `from analysis import notebook as nb`. See docs/api.md."""
 
+import json
 import os
 import pickle
 from collections.abc import Iterable, Mapping
@@ -38,8 +39,11 @@ def read(paths: Texts, *, folder: str | None = None, rules: str | None = None, u
     names = as_list(paths)
     if handed_over := os.environ.get(environment.PARSED_LOGS):
         return pickle.loads(Path(handed_over).read_bytes())[tuple(names)]
-    here = Path.cwd()
-    starts = [Path(start) for start in (folder, os.environ.get(environment.CALLER_FOLDER)) if start]
+    here, caller = Path.cwd(), json.loads(os.environ.get(environment.CALLER, "{}"))
+    typed = any(
+        value in (names, *names) or (isinstance(value, list) and paths in value) for value in caller.get("values", ())
+    )
+    starts = [Path(start) for start in (folder, typed and caller["folder"]) if start]
     starts = [start for start in (*starts, here, *here.parents) if all((start / name).exists() for name in names)]
     with chdir(starts[0] if starts else here):
         logs = load(*names, rules=rules)

@@ -1,5 +1,6 @@
 """Split a change in GPU time into call counts, time per call, and kernels added or removed."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -72,7 +73,7 @@ def _key(name: str, kind: str) -> str:
     if kind != "copy":
         return match_key(name)
     # Every tool has its own words for the same copies.
-    text = name.lower().replace("_", "")
+    text = re.sub("[^a-z]", "", name.lower())
     direction = next((short for long, short in _COPY_WORDS.items() if long in text or short in text), "")
     copy = "migration" if "unified" in text else "copy"
     return "[memset]" if "memset" in text else f"[{copy} {direction or text}]"

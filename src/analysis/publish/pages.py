@@ -50,9 +50,10 @@ def build_page(notebook: NotebookNode, name: str, in_site: bool) -> Page:
     return Page({"index.html": html.encode(), **files}, card)
 
 
-def index_html(cards: dict[str, Card]) -> bytes:
+def index_html(cards: dict[str, Card], figures: dict[str, bytes]) -> bytes:
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True)
-    return templates.get_template("site.html.j2").render(cards=cards).encode()
+    pictures = {name: base64.b64encode(png).decode() for name, png in figures.items()}
+    return templates.get_template("site.html.j2").render(cards=dict(sorted(cards.items())), pictures=pictures).encode()
 
 
 def notebook_bytes(notebook: NotebookNode) -> bytes:

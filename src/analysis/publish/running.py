@@ -1,5 +1,6 @@
 """Execute a notebook through papermill, to the same bytes every time."""
 
+import json
 import logging
 import subprocess
 import sys
@@ -44,6 +45,7 @@ def execute(path: Path, overrides: Mapping[str, Any], variables: Mapping[str, st
     values = earlier | {
         name: parameters.convert(name, overrides[name], known[name]) for name in overrides if name in known
     }
+    caller = json.dumps({"folder": str(Path.cwd()), "values": list(values.values())})
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
         executed = papermill.execute_notebook(
@@ -51,7 +53,7 @@ def execute(path: Path, overrides: Mapping[str, Any], variables: Mapping[str, st
             None,
             parameters=values,
             progress_bar=False,
-            kernel_manager_class=_manager_class({environment.CALLER_FOLDER: str(Path.cwd()), **(variables or {})}),
+            kernel_manager_class=_manager_class({environment.CALLER: caller, **(variables or {})}),
             resources={"metadata": {"path": str(path.absolute().parent)}},
             shutdown_kernel="immediate",
         )

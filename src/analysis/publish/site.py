@@ -43,8 +43,12 @@ def publish_site(notebooks: Sequence[Path], folder: Path, overrides: Mapping[str
         pages = {path.stem: page for path, page in zip(notebooks, running, strict=True)}
     cards = {path.name: card for path in folder.glob("*/") if (card := manifest.read(path).card)}
     cards |= {name: page.card for name, page in pages.items()}
+    figures = {
+        path.parent.name: path.read_bytes() for path in folder.glob("*/figure.png") if path.parent.name not in pages
+    }
+    figures |= {name: page.files["figure.png"] for name, page in pages.items() if "figure.png" in page.files}
     updates = [Update(folder / name, page.files, page.card) for name, page in pages.items()]
-    for update in [*updates, Update(folder, {"index.html": index_html(dict(sorted(cards.items())))})]:
+    for update in [*updates, Update(folder, {"index.html": index_html(cards, figures)})]:
         update.apply()
 
 

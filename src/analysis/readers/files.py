@@ -2,10 +2,13 @@
 
 import gzip
 import hashlib
+import math
+import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from multiprocessing import parent_process
 from pathlib import Path
 
 import webencodings
@@ -58,8 +61,19 @@ class LogFile:
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}.") from None
 
+    def blocks_with_progress(self) -> Iterable[bytes]:
+        blocks: Iterable[bytes] = self.byte_blocks()
+        if sys.stderr.isatty() and not parent_process():  # with workers, progress is counted in files
+            from tqdm import tqdm
+
+            total = None if self.is_packed else math.ceil(self.path.stat().st_size / BLOCK_BYTES)
+            blocks = tqdm(
+                blocks, self.name[-40:], total, leave=False, delay=1, unit="MiB", unit_scale=BLOCK_BYTES >> 20
+            )
+        return blocks
+
     def text_blocks(self) -> Iterator[str]:
-        return webencodings.iter_decode(self.byte_blocks(), "utf-8")[0]
+        return webencodings.iter_decode(self.blocks_with_progress(), "utf-8")[0]
 
     def text(self) -> str:
         # Measured first, so that a refusal costs no memory.

@@ -10,6 +10,8 @@ from analysis import units
 from analysis.errors import InputError
 from analysis.model import Note
 
+MAY_BE_CUT = "The file ends without a line break, so it may be cut off here."
+
 
 class Entry(NamedTuple):
     """A row of a profile. Its kind is kernel, copy, graph, host or unlisted."""

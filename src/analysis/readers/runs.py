@@ -120,18 +120,22 @@ class Profiles:
         ))  # fmt: skip
 
     def _add_events(self, profile: str, events: pd.DataFrame, lead: Section) -> dict[str, float]:
-        grouped = events.groupby(["name", "kind"], observed=True, sort=False)
-        sums = grouped.agg(calls=("time_s", "size"), time_s=("time_s", "sum"), line=("line", "first"))
-        for (name, kind), calls, time_s, line in sums.itertuples():
-            self._add_entry(profile, lead.source, Entry(name, kind, calls, time_s, line))
+        names, kinds = events["name"].cat, events["kind"].cat
+        group = names.codes.to_numpy(int) * len(kinds.categories) + kinds.codes.to_numpy()
+        calls, sums = np.bincount(group), np.bincount(group, events["time_s"])
+        is_communication = np.zeros(len(calls), dtype=bool)
+        firsts = events[~pd.Series(group, events.index).duplicated()]
+        for code, name, kind, line in zip(
+            pd.unique(group), firsts["name"], firsts["kind"], firsts["line"], strict=True
+        ):
+            self._add_entry(profile, lead.source, Entry(name, kind, calls[code], sums[code], line))
+            is_communication[code] = self.classify(name, kind).category == "communication"
         start, time = events["start_s"].to_numpy(float), events["time_s"].to_numpy(float)
         # Start times that were printed too coarsely would show events at once that ran in turn.
         if np.isnan(start).any() or (len(start) > 2 and len(pd.unique(start[:1000])) <= len(start[:1000]) / 4):
             self.notes.append(Note("The start times are missing or too coarse for a timeline.", lead.source, lead.line))
             return {}
-        categories = np.array([self.classify(name, kind).category for name, kind in sums.index])
-        group = grouped.ngroup().to_numpy()
-        memory, communication = (events["kind"] == "copy").to_numpy(), (categories == "communication")[group]
+        memory, communication = (events["kind"] == "copy").to_numpy(), is_communication[group]
         lanes = {"compute": ~(memory | communication), "communication": communication, "memory": memory}
         totals, activity = reduce_timeline(start, time, lanes)
         self.activity.append(activity.assign(profile=profile))
@@ -143,7 +147,9 @@ def _totals(section: Section) -> dict[str, float]:
     for entry in section.entries:
         totals[entry.kind] += entry.time_s
     if section.events is not None:
-        totals.update(section.events.groupby("kind", observed=True)["time_s"].sum())
+        kinds = section.events["kind"].cat
+        calls, sums = np.bincount(kinds.codes), np.bincount(kinds.codes, section.events["time_s"])
+        totals.update({kinds.categories[code]: sums[code] for code in np.flatnonzero(calls)})
     return totals
 
 
@@ -151,11 +157,12 @@ def _events_by_device(traces: list[tuple[Section, set[str]]]) -> dict[str, pd.Da
     tables = []
     for section, kinds in traces:
         assert section.events is not None
-        wanted = section.events["kind"].isin(kinds)
-        tables.append(section.events if wanted.all() else section.events[wanted])
+        events = section.events
+        tables.append(events if kinds >= set(events["kind"].cat.categories) else events[events["kind"].isin(kinds)])
     if not tables:
         return {}
     events = tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+    events = events.astype({"name": "category", "kind": "category"})
     devices = sorted(events["device"].unique(), key=lambda device: device.zfill(12))
     if "peer" in events:  # a copy names two agents; the one that runs kernels is its GPU
         gpus = set(events.loc[events["kind"] == "kernel", "device"])

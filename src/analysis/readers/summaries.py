@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from analysis import units
 from analysis.kernels.names import is_cut
-from analysis.readers.found import Entry, Found
+from analysis.readers.found import MAY_BE_CUT, Entry, Found
 from analysis.readers.grid import Grid, Row
 from analysis.readers.numbers import last_digit, parse_number, parse_seconds, split_quantity
 
@@ -62,7 +62,7 @@ def read_entries(
             report_misfits(grid, found, [index])
             continue
         if cut:
-            found.note("The file ends without a line break, so it may be cut off here.", line)
+            found.note(MAY_BE_CUT, line)
         if cells[name].lower() in ("total", "sum") and math.isclose(
             seconds, sum(e.time_s for e in entries), rel_tol=0.01
         ):

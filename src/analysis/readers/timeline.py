@@ -12,17 +12,21 @@ def reduce_timeline(
     start: Floats, time: Floats, lanes: dict[str, NDArray[np.bool_]]
 ) -> tuple[dict[str, float], pd.DataFrame]:
     """`lanes` marks which events are compute, communication and memory."""
-    order = np.argsort(start, kind="stable")
-    start = start[order] - start[order[0]]
-    end = start + time[order]
-    lanes = {lane: members[order] for lane, members in lanes.items()}
+    if (np.diff(start) < 0).any():
+        order = np.argsort(start, kind="stable")
+        start, time, lanes = start[order], time[order], {lane: members[order] for lane, members in lanes.items()}
+    start = start - start[0]
+    end = start + time
     span = float(end.max())
     edges = np.linspace(0, span, _SLICES + 1)
-    covered = {lane: _covered(start[members], end[members], edges) for lane, members in lanes.items()}
-    busy = float(_covered(start, end, edges)[-1])
-    compute, communication = covered["compute"][-1], covered["communication"][-1]
-    either = ~lanes["memory"]
-    both = compute + communication - _covered(start[either], end[either], edges)[-1]
+    by_all = _covered(start, end, edges)
+
+    def covered_by(members: NDArray[np.bool_]) -> Floats:
+        return by_all if members.all() else _covered(start[members], end[members], edges)
+
+    covered = {lane: covered_by(members) for lane, members in lanes.items()}
+    busy, compute, communication = float(by_all[-1]), covered["compute"][-1], covered["communication"][-1]
+    both = communication and compute + communication - covered_by(~lanes["memory"])[-1]
     totals = {
         "span_s": span,
         "busy_s": busy,
@@ -40,8 +44,9 @@ def _covered(start: Floats, end: Floats, moments: Floats) -> Floats:
     if not len(start):
         return np.zeros_like(moments)
     reach = np.maximum.accumulate(end)
-    fresh_start = np.maximum(start, np.concatenate([start[:1], reach[:-1]]))
-    fresh = reach - fresh_start
+    fresh_start = start.copy()  # where each interval begins to cover time that none before it did
+    np.maximum(start[1:], reach[:-1], out=fresh_start[1:])
     last = np.searchsorted(fresh_start, moments, side="right") - 1
-    total = np.cumsum(fresh)[last] - np.maximum(reach[last] - moments, 0)
+    fresh = np.subtract(reach, fresh_start, out=fresh_start)
+    total = np.cumsum(fresh, out=fresh)[last] - np.maximum(reach[last] - moments, 0)
     return np.where(last >= 0, total, 0.0)

@@ -144,7 +144,7 @@ def _chunks(head: str, blocks: Iterable[str], start: int, found: Found) -> Itera
             too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"
             _decode(text, found, lines_before, too_long)
             raise found.error(f"{too_long}.", lines_before + 1)
-    end = text.rfind("]" if is_bare_array else "}") + 1  # other output may follow
+    end = text.rfind("]" if is_bare_array else "}") + 1 or len(text)  # other output may follow
     yield _decode(text[:end] + ("}" if is_bare_array else ""), found, lines_before, "the trace is cut off")
 
 

@@ -1,8 +1,7 @@
 """Tables with a row for each launch: the GPU traces of nvprof and Nsight Systems, and rocprof's dispatches."""
 
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ from analysis import units
 from analysis.readers.commands import banner_at
 from analysis.readers.document import Document, plain_text
 from analysis.readers.files import LogFile
-from analysis.readers.found import Found, Section
+from analysis.readers.found import MAY_BE_CUT, Found, Section
 from analysis.readers.grid import Grid, key, profiler_grid, split, split_header
+from analysis.readers.large_csv import LargeCsv, join
 from analysis.readers.numbers import parse_number, parse_seconds
 from analysis.readers.summaries import gpu_kind, is_cut_row, is_host_call, report_misfits
 
@@ -55,54 +55,29 @@ def read_stream(file: LogFile, found: Found) -> bool:
     if not (layout := _layout(first)) or document.raw[index] != document.lines[index]:
         return False
     grid = profiler_grid(document, index)
-    if grid.delimiter != "," or grid.misfits or not grid.rows:
+    if grid.delimiter != "," or grid.misfits or not grid.rows or b"\0" in file.first_bytes:  # UTF-16
         return False
-    roles = {column: role for role, column in layout.columns.items()}
-    labels = {column: "category" for column, role in roles.items() if role in ("name", "device", "peer")}
-    lines, skipped = _WholeLines(file.text_blocks(), len(grid.header), layout), grid.rows[0][0]
+    roles, skipped = {column: role for role, column in layout.columns.items()}, grid.rows[0][0]
+    number = np.int64 if "end" in layout.columns else float
+    types = {column: "category" if role in ("name", "device", "peer") else number for column, role in roles.items()}
+    rows = LargeCsv(file.blocks_with_progress(), skipped, types)
     try:
-        options = {"header": None, "na_filter": False, "skip_blank_lines": False, "index_col": False}
-        types = dict.fromkeys(roles, np.int64 if "end" in layout.columns else float) | labels
-        table = pd.read_csv(lines, skiprows=skipped, usecols=list(roles), dtype=types, **options).rename(columns=roles)
+        table = rows.read()
+        if last := rows.unfinished.decode(errors="replace"):
+            line, ends_in_time = skipped + len(table) + 1, roles.get(len(grid.header) - 1) in ("duration", "end")
+            if ends_in_time or last.count('"') % 2 or len(split(last, ",")) < len(grid.header):
+                found.unreadable(last, line, cut=True)
+            else:
+                table = join([table, rows.parse(rows.unfinished)])
+                found.note(MAY_BE_CUT, line)
     except (ValueError, OverflowError):
         return False
-    table["line"] = np.arange(skipped + 1, skipped + 1 + len(table))
-    if lines.cut_row:
-        found.unreadable(lines.cut_row, skipped + 1 + len(table), cut=True)
-    elif lines.ends_in_mid_line:
-        found.note("The file ends without a line break, so it may be cut off here.", skipped + len(table))
+    table = table.rename(columns=roles).assign(line=np.arange(skipped + 1, skipped + 1 + len(table)))
     if "duration" in table:
         for role in ("start", "duration"):
             table[role] *= units.seconds_per(grid.units[layout.columns[role]]) or np.nan
     _add_section(table, grid, layout, found)
     return True
-
-
-class _WholeLines(io.TextIOBase):
-    """Feeds pandas, which would accept a last row that is cut in mid-number."""
-
-    def __init__(self, blocks: Iterator[str], width: int, layout: Layout) -> None:
-        self.cut_row, self.ends_in_mid_line = "", False
-        self._width, self._ends_in_time = width, width - 1 in map(layout.columns.get, ("duration", "end"))
-        self._pieces = self._checked(blocks)
-
-    def read(self, size: int | None = -1) -> str:
-        return next(self._pieces, "")
-
-    def _checked(self, blocks: Iterator[str]) -> Iterator[str]:
-        last = ""
-        for block in blocks:
-            text = last + block
-            start = text.rfind("\n", 0, len(text.rstrip())) + 1
-            if len(last := text[start:]) > 4 << 20:
-                raise ValueError("a line is too long")
-            if start:
-                yield text[:start]
-        self.ends_in_mid_line = "\n" not in last
-        if self.ends_in_mid_line and (self._ends_in_time or last.count('"') % 2 or len(split(last, ",")) < self._width):
-            self.cut_row = last
-        else:
-            yield last.rstrip()
 
 
 def _layout(header: str) -> Layout | None:
@@ -141,7 +116,7 @@ def _parse_rows(grid: Grid, layout: Layout, found: Found) -> pd.DataFrame:
             report_misfits(grid, found, [index])
             continue
         if cut:
-            found.note("The file ends without a line break, so it may be cut off here.", grid.document.numbers[index])
+            found.note(MAY_BE_CUT, grid.document.numbers[index])
         rows.append(row | {"line": grid.document.numbers[index]})
     table = pd.DataFrame(rows, columns=[*layout.columns, "line"])
     return table.astype(dict.fromkeys({"name", "device", "peer"} & layout.columns.keys(), "category"))

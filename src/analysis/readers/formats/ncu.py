@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from analysis.readers.document import Document
-from analysis.readers.found import Entry, Found, Section
+from analysis.readers.found import MAY_BE_CUT, Entry, Found, Section
 from analysis.readers.grid import Grid, find_headers, key, profiler_grid
 from analysis.readers.numbers import decimal_mark, parse_seconds
 from analysis.readers.summaries import report_misfits
@@ -67,5 +67,5 @@ def _launches(grid: Grid, found: Found) -> list[Entry]:
                 Entry(cells[name], "kernel", 1, seconds, grid.document.numbers[index]),
             )
     if grid.rows and grid.document.is_cut_at(last := grid.rows[-1][0]):
-        found.note("The file ends without a line break, so it may be cut off here.", grid.document.numbers[last])
+        found.note(MAY_BE_CUT, grid.document.numbers[last])
     return list(launches.values())

@@ -1,0 +1,176 @@
+"""Print a Markdown table of each target and what was measured. Arguments pick parts: `make bench ARGS="trace csv"`."""
+
+import gzip
+import json
+import math
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import inputs
+from benchmarks.measuring import Command, Cost, measure
+
+BIN = Path(sys.executable).parent
+BENCHBOOK = BIN / "benchbook"
+HTA_HOME = Path(".build/hta")
+HTA = """import sys; from hta.trace_analysis import TraceAnalysis
+analysis = TraceAnalysis(trace_files={0: sys.argv[1]}, trace_dir="/", include_last_profiler_step=True)
+analysis.get_gpu_kernel_breakdown(visualize=False); analysis.get_temporal_breakdown(visualize=False)"""
+BARE_CSV = """import sys, pandas
+pandas.read_csv(sys.argv[1], usecols=["Kernel_Name", "Start_Timestamp", "End_Timestamp"])"""
+# Runs apart, so that this process stays small: a child's peak memory starts from its parent's.
+GPU_TIME = "import sys, analysis; print(analysis.summarize(sys.argv[1]).profiles.gpu_time_s.sum())"
+
+Row = tuple[str, str, str, bool]  # work, target, measured, met
+
+
+def trace(folder: Path) -> Iterator[Row]:
+    summary = checked(folder / "trace.json", inputs.write_trace(folder / "trace.json", 300))
+    ours, theirs = measure(summary, [hta_python(), "-c", HTA, summary[-1]])
+    faster, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
+    measured = f"{ours}; HTA {theirs}: {faster:.1f}× faster in {memory:.0%}"
+    yield (
+        f"A {megabytes(summary)} MB trace",
+        "12× faster than HTA, in 40% of its memory",
+        measured,
+        faster >= 12 and memory <= 0.4,
+    )
+    yield page("that trace", summary, folder)
+
+
+def huge(folder: Path) -> Iterator[Row]:
+    small, large = (
+        checked(path, inputs.write_trace(path, size)) for path, size in ((folder / "a", 300), (folder / "b", 3000))
+    )
+    tenth, whole = measure(small, large)
+    met = whole.megabytes < 2000 and whole.seconds <= 12 * tenth.seconds
+    yield "A 3 GB trace", "Under 2 GB; 12× the time of 300 MB", f"{whole}: {whole.seconds / tenth.seconds:.1f}×", met
+    yield page("that trace", large, folder)
+    total = inputs.write_trace(folder / "b", 3000, one_line=True)
+    with (folder / "b").open("rb") as plain, gzip.open(folder / "c", "wb", compresslevel=3) as packed:
+        shutil.copyfileobj(plain, packed)
+    for form, name in (("on one line", "b"), ("gzipped", "c")):
+        (cost,) = measure(checked(folder / name, total), rounds=1)
+        yield f"A 3 GB trace, {form}", "Under 2 GB", str(cost), cost.megabytes < 2000
+
+
+def csv(folder: Path) -> Iterator[Row]:
+    summary = checked(folder / "launches.csv", inputs.write_launch_csv(folder / "launches.csv", 3_000_000))
+    ours, bare = measure(summary, [sys.executable, "-c", BARE_CSV, summary[-1]])
+    met = ours.seconds <= 2 * bare.seconds and ours.megabytes < 1000
+    measured = f"{ours}; `read_csv` {bare}: {ours.seconds / bare.seconds:.2f}×"
+    yield f"A launch CSV of 3 million rows, {megabytes(summary)} MB", "2× a bare `read_csv`; under 1 GB", measured, met
+    yield page("that CSV", summary, folder)
+
+
+def text(folder: Path) -> Iterator[Row]:
+    tenth, whole = (checked(folder / f"{n}.log", inputs.write_text_log(folder / f"{n}.log", n)) for n in (10, 100))
+    yield scaling("A 100 MB text log", *measure(tenth, whole))
+    yield page("that log", whole, folder)
+
+
+def cases(folder: Path) -> Iterator[Row]:
+    commands: list[Command] = []
+    for count in (1_000, 10_000):
+        old, new = folder / f"old{count}.csv", folder / f"new{count}.csv"
+        inputs.write_cases(old, count, 1.0), inputs.write_cases(new, count, 1.1)
+        commands.append([BENCHBOOK, "compare", old, new])
+    result = json.loads(subprocess.check_output([*commands[0], "--format", "json"]))
+    assert math.isclose(result["comparisons"][0]["speedup"]["geomean"], 1.1, rel_tol=0.005)
+    yield scaling("Comparing 10,000 cases of 10 repeats", *measure(*commands))
+    yield page("that comparison", commands[1], folder)
+
+
+def small(_: Path) -> Iterator[Row]:
+    commands = [BENCHBOOK, "summary", "data/raw/02-alexnet/nvprof.txt"], [sys.executable, "-c", "import pandas"]
+    ours, floor = measure(*commands, rounds=11)
+    measured = f"{ours.seconds:.2f} s against {floor.seconds:.2f} s: {ours.seconds / floor.seconds:.2f}×"
+    yield "A small log", "2× `import pandas`", measured, ours.seconds <= 2 * floor.seconds
+
+
+def site(folder: Path) -> Iterator[Row]:
+    notebooks = sorted(Path("notebooks").glob("*.ipynb"))
+    steps = (
+        shlex.join(map(str, step))
+        for path in notebooks
+        for step in (
+            [BIN / "papermill", path, folder / path.name],
+            [BIN / "jupyter-nbconvert", "--to", "html", folder / path.name],
+        )
+    )
+    ours, plain = measure([BENCHBOOK, "report", *notebooks, "-o", folder / "site"], ["sh", "-ec", "; ".join(steps)])
+    measured = f"{ours.seconds:.1f} s against {plain.seconds:.1f} s: {plain.seconds / ours.seconds:.2f}×"
+    yield (
+        "`make report`, all stale",
+        "1.8× faster than papermill and nbconvert",
+        measured,
+        plain.seconds >= 1.8 * ours.seconds,
+    )
+
+
+def ranks(folder: Path) -> Iterator[Row]:
+    commands = []
+    for count in (8, 64):
+        (job := folder / str(count)).mkdir()
+        commands.append(checked(job, sum(inputs.write_trace(job / f"{rank}.json", 30, rank) for rank in range(count))))
+    few, many = measure(*commands)
+    yield (
+        "64 ranks of 30 MB",
+        "Memory does not grow with ranks",
+        f"{many}; 8 ranks {few}",
+        many.megabytes < 1.25 * few.megabytes,
+    )
+    yield page("those ranks", commands[1], folder)
+
+
+def checked(path: Path, expected_s: float) -> Command:
+    """The summary command for a path, once its GPU time has proved right."""
+    found = float(subprocess.check_output([sys.executable, "-c", GPU_TIME, path]))
+    assert math.isclose(found, expected_s, rel_tol=1e-6), f"{path} has {expected_s} s of GPU time, not {found}"
+    return [BENCHBOOK, "summary", path]
+
+
+def scaling(work: str, tenth: Cost, whole: Cost) -> Row:
+    time, memory = whole.seconds / tenth.seconds, whole.megabytes / tenth.megabytes
+    return (
+        work,
+        "12× the time and memory of a tenth",
+        f"{whole}: {time:.1f}× and {memory:.1f}×",
+        max(time, memory) <= 12,
+    )
+
+
+def page(of: str, command: Command, folder: Path) -> Row:
+    (cost,) = measure([*command, "-o", folder / "report"], rounds=1)
+    size = (folder / "report/index.html").stat().st_size / 1e6
+    return f"The page for {of}", "Under 3 MB", f"{size:.2f} MB, in {cost.seconds:.1f} s", size < 3
+
+
+def megabytes(summary: Command) -> int:
+    return round(Path(summary[-1]).stat().st_size / 1e6)
+
+
+def hta_python() -> Path:
+    if not HTA_HOME.exists():
+        subprocess.run([BIN / "uv", "venv", "-q", "-p", sys.executable, HTA_HOME], check=True)
+    install = ["pip", "install", "-q", "--compile-bytecode", "-p", HTA_HOME, "HolisticTraceAnalysis==0.5.0", "pandas<3"]
+    subprocess.run([BIN / "uv", *install], check=True)
+    return HTA_HOME / "bin/python"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (trace, huge, csv, text, cases, small, site, ranks)}
+    if unknown := set(sys.argv[1:]) - set(parts):
+        raise SystemExit(f"No part is called {', '.join(unknown)}. The parts are {', '.join(parts)}.")
+    print("| Work | Target | Measured | Met |\n|---|---|---|---|")
+    for name in sys.argv[1:] or parts:
+        with TemporaryDirectory() as folder:
+            for *texts, met in parts[name](Path(folder)):
+                print(f"| {' | '.join(texts)} | {'yes' if met else '**no**'} |", flush=True)
+
+
+main()
