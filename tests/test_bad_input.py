@@ -49,7 +49,7 @@ def test_a_missing_file(benchbook):
         ("MAX_FILE_BYTES", TRACE * 99, "size limit"),
         ("MAX_TEXT_BYTES", "a\n" * 9999, "size limit for a text log"),
         ("MAX_LINES", "\n" * 9999, "size limit for a text log"),
-        ("MAX_TEXT_BYTES", gzip.compress(b'{"traceEvents": [' + b" " * 9_000_000), "unpacks to over"),
+        ("ANY_RATIO_BYTES", gzip.compress(b'{"traceEvents": [' + b" " * 9_000_000), "unpacks to over"),
     ],
     ids=["file", "text", "lines", "unpacked"],
 )

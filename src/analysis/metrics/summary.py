@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.errors import InputError
 from analysis.metrics import export, ranks, shares
 from analysis.metrics.findings import profile_findings
 from analysis.metrics.inputs import Source, as_logs
@@ -47,7 +48,9 @@ def summarize(
     logs = with_short_labels(logs)
     only_measured = replace(logs, profiles=logs.profiles[:0])
     offered = available_metrics(only_measured)
-    chosen = choose_metric([only_measured], metric) if metric or offered else None
+    if metric and not offered:
+        raise InputError("--metric picks among measurements, and these logs hold only profiles. Leave it out.")
+    chosen = choose_metric([only_measured], metric) if offered else None
     cases = _cases(observations(logs, chosen)) if chosen else pd.DataFrame(columns=["value", "statistic", "repeats"])
     notes, measurements = list(logs.notes), logs.measurements
     if metric:

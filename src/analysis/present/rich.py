@@ -15,7 +15,7 @@ from analysis.present import plain
 from analysis.present.blocks import Block, Chart, Table, Text, printable, shorten
 
 _MOST_ROWS = 500  # in a page; the CSV has all
-_MOST_CHARACTERS = 250_000
+_MOST_CHARACTERS = 130_000  # so that a page of many tables stays small
 _NO_MATH = "tex2jax_ignore mathjax_ignore"  # or JupyterLab would typeset a label such as $x$
 
 Output = tuple[dict[str, str], dict[str, Any]]  # data and metadata

@@ -21,6 +21,7 @@ MAX_FILE_BYTES = 64 << 30
 MAX_TEXT_BYTES = 256 << 20  # for formats that are read whole; traces are streamed
 MAX_LINES = 12_000_000
 MAX_PACKING_RATIO = 200  # real traces pack 15 to 30 times
+ANY_RATIO_BYTES = 64 << 20  # may be unpacked whatever the ratio
 
 
 @dataclass
@@ -47,14 +48,15 @@ class LogFile:
 
     def byte_blocks(self, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
         try:
-            stored = self.path.stat().st_size
-            if stored > MAX_FILE_BYTES:
+            if self.path.stat().st_size > MAX_FILE_BYTES:
                 raise self.error(f"is over the size limit of {MAX_FILE_BYTES >> 30} GiB. Profile fewer steps.")
-            limit = min(MAX_FILE_BYTES, max(MAX_TEXT_BYTES, stored * MAX_PACKING_RATIO))
-            with gzip.open(self.path) if self.is_packed else self.path.open("rb") as stream:
+            with self.path.open("rb") as stored:
+                stream = gzip.GzipFile(fileobj=stored) if self.is_packed else stored
                 while block := stream.read(block_bytes):
-                    if stream.tell() > limit:
-                        raise self.error(f"unpacks to over the limit of {limit >> 20:,} MiB. Unpack it yourself.")
+                    # Checked as it goes, so that a bomb is refused early.
+                    if stream.tell() > min(MAX_FILE_BYTES, max(ANY_RATIO_BYTES, stored.tell() * MAX_PACKING_RATIO)):
+                        limit = f"{MAX_PACKING_RATIO} times its size, or {MAX_FILE_BYTES >> 30} GiB"
+                        raise self.error(f"unpacks to over the limit ({limit}). If it is a real log, unpack it first.")
                     yield block
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise self.error("the gzip data is cut off or damaged. Copy or pack the file again.") from None

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Section:
-    """One table of a profiler's run: summed `entries`, or `events` with name, kind, device, start_s and time_s."""
+    """One table of a profiler's run: summed `entries`, or `events` as in events.py."""
 
     tool: str
     source: str

@@ -1,75 +1,29 @@
-"""Cut a table out of a text, given its header line: delimited, Markdown, aligned, or with its spaces collapsed."""
+"""Cut a table out of a text, given its header line."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from analysis import units
 from analysis.readers.document import Document, is_decoration
 from analysis.readers.numbers import decimal_mark, split_quantity
+from analysis.readers.splitting import (
+    ALIGNED,
+    COLLAPSED,
+    cells_by_position,
+    delimiter_of,
+    header_unit,
+    key,
+    split,
+    split_around_name,
+    split_header,
+)
 
-ALIGNED, COLLAPSED = "  ", " "
-_ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
-_UNIT = r"(?:[nuµμm]?s|[KMGT]i?[bB]|[bB])(?!\S)"
-_WORD = re.compile(
-    rf"\[[^\]]{{0,80}}\](?!\S)|\([^)]{{0,80}}\)(?!\S)|-?\d[\d.,]*(?: {_UNIT})?(?: ± [\d.,]+(?: {_UNIT})?)?(?!\S)|\S+"
-)
-_HEADER_WORD = re.compile(
-    r"""(?:(?:self[ ])?(?:cpu|cuda|xpu)[ ](?:total|time[ ]avg|mem)|self[ ]\w+|total[ ]time|num[ ]calls|\#[ ]of[ ]calls
-    |(?:grid|block)[ ]size|\S+)(?:[ ](?:%|[(\[][^)\]]{1,20}[)\]])(?!\S))?""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,30})[)\]]")
 _NUMBER_WORD = re.compile(r"(?<![^\s,;|\"])\d")
 _STRAY_LINES = 3  # other output may interrupt a table for this long
 
 Row = tuple[int, list[str]]  # index in the document, cells
-
-
-@lru_cache(maxsize=8192)
-def key(header: str) -> str:
-    """A header without its unit, letter case and punctuation: `Total Time (ns)` is `totaltime`."""
-    return re.sub(r"[^a-z0-9%#]", "", _BRACKETED.sub("", header.lower().replace("(%)", "%")))
-
-
-def header_unit(header: str) -> str:
-    return next((unit for unit in _BRACKETED.findall(header) if units.seconds_per(unit)), "")
-
-
-def delimiter_of(header: str) -> str:
-    bare = _BRACKETED.sub("_", header.strip())
-    for delimiter in "|│\t;,":
-        if delimiter in bare and not (delimiter in ";," and len(bare.split(ALIGNED)) > 2 * bare.count(delimiter) + 1):
-            return delimiter
-    return ALIGNED if ALIGNED in bare else COLLAPSED
-
-
-def split(line: str, delimiter: str) -> list[str]:
-    if delimiter == ALIGNED:
-        return _ALIGNED_CELL.findall(line)
-    if delimiter == COLLAPSED:
-        return _WORD.findall(line)
-    if delimiter in "|│":
-        inner = line.strip().removeprefix(delimiter).removesuffix(delimiter)
-        return [cell.replace("\\|", "|").strip().strip("*`") for cell in re.split(rf"(?<!\\)[{delimiter}]", inner)]
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-    except csv.Error:
-        return [line]
-
-
-def split_header(line: str) -> list[str]:
-    delimiter = delimiter_of(line)
-    return split_words(line) if delimiter == COLLAPSED else split(line, delimiter)
-
-
-def split_words(header: str) -> list[str]:
-    """Split a header on single spaces, keeping units and the profilers' longer headings whole."""
-    return _HEADER_WORD.findall(header)
 
 
 def find_headers(document: Document, hint: re.Pattern[str], *keys: str) -> Iterator[int]:
@@ -128,19 +82,6 @@ def has_number(cells: list[str]) -> bool:
     return any(split_quantity(cell) for cell in cells)
 
 
-def cells_by_position(line: str, template: str) -> list[str] | None:
-    """Split an aligned row that has empty cells, by where its cells stand below those of a header or rule."""
-    spans = [match.span() for match in _ALIGNED_CELL.finditer(template)]
-    cells, column = [""] * len(spans), 0
-    for match in _ALIGNED_CELL.finditer(line):
-        overlaps = [min(end, match.end()) - max(start, match.start()) for start, end in spans[column:]]
-        if not overlaps or max(overlaps) <= 0:
-            return None
-        column += overlaps.index(max(overlaps)) + 1
-        cells[column - 1] = match[0]
-    return cells
-
-
 def profiler_grid(document: Document, start: int, marker: re.Pattern[str] | None = None) -> Grid:
     """Read and claim a profiler's table. `marker` matches text that may lead a line and is no cell."""
 
@@ -192,18 +133,6 @@ def _fitter(grid: Grid, header_line: str) -> Callable[[str], list[str] | None]:
             return (cells + [""] * width)[:width] if whole else None
         if grid.delimiter == ALIGNED and 2 < len(cells) < width and grid.keys[0] == "start":
             return cells_by_position(line, template)
-        return None if name is None else _around_name(line, width, name)
+        return None if name is None else split_around_name(line, width, name)
 
     return fit
-
-
-def _around_name(line: str, width: int, name: int) -> list[str] | None:
-    """Split on single spaces; the name, which may hold spaces itself, takes the words that are over."""
-    words = list(_WORD.finditer(line))
-    last = name + len(words) - width
-    if last < name:
-        return None
-    before, after = [word[0] for word in words[:name]], [word[0] for word in words[last + 1 :]]
-    if not all(map(split_quantity, before[:2] + after[:2])):
-        return None
-    return [*before, line[words[name].start() : words[last].end()], *after]

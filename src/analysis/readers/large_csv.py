@@ -32,7 +32,7 @@ class LargeCsv:
 
     def parse(self, lines: bytes) -> pd.DataFrame:
         options = {"header": None, "na_filter": False, "skip_blank_lines": False, "encoding_errors": "replace"}
-        return pd.read_csv(io.BytesIO(lines), usecols=list(self._types), dtype=self._types, low_memory=False, **options)
+        return pd.read_csv(io.BytesIO(lines), usecols=list(self._types), dtype=self._types, **options)
 
     def _whole_lines(self, blocks: Iterable[bytes], skip: int) -> Iterator[bytes]:
         rest = b""

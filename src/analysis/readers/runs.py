@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis import units
 from analysis.kernels.rules import Classifier
 from analysis.model import Note
+from analysis.readers.events import by_device, has_usable_starts, of_kinds, sum_events, time_by_kind
 from analysis.readers.found import Entry, Section
 from analysis.readers.timeline import reduce_timeline
+from analysis.units import duration
+
+_ABOUT_A_RUN = ("tool", "rank", "world_size", "steps", "ranges", "source", "line")
 
 
 def split_runs(sections: list[Section]) -> list[list[Section]]:
@@ -51,66 +54,48 @@ class Profiles:
     def add_run(self, sections: list[Section], label: str, run: str) -> None:
         chosen = self._choose(sections)
         entries = [(section, entry) for section, kinds in chosen for entry in section.entries if entry.kind in kinds]
-        traces = [(section, kinds) for section, kinds in chosen if section.events is not None]
+        traces = [of_kinds(section.events, kinds) for section, kinds in chosen if section.events is not None]
+        traces = [events for events in traces if len(events)]
         lead = next((section for section, kinds in chosen if "kernel" in kinds), sections[0])
-        devices = _events_by_device(traces)
         has_summed_gpu_time = any(entry.kind != "host" for _, entry in entries)
-        if has_summed_gpu_time and devices:
-            message = "Part of the GPU time comes from a summary table, so the timeline leaves it out."
-            self.notes.append(Note(message, lead.source))
-        # Summed rows cannot be told apart by device, so among several they make a profile of their own.
-        if not devices or (has_summed_gpu_time and len(devices) > 1):
+        if has_summed_gpu_time and traces:
+            self._note("Part of the GPU time comes from a summary table, so the timeline leaves it out.", lead)
+        elif not (has_summed_gpu_time or traces):
+            self._note("Holds host API calls only, and no GPU time. Export the kernel table as well.", lead)
+        devices: dict[str, pd.DataFrame | None] = dict(by_device(traces)) if traces else {"": None}
+        if has_summed_gpu_time and len(devices) > 1:  # summed rows cannot be told apart by device
             devices = {"": None} | devices
         for device, events in devices.items():
             name = f"{label}, GPU {device}" if device and len(devices) > 1 else label
             gpu = lead.gpus.get(device) or next(iter(lead.gpus.values()), "")
-            profile: dict[str, Any] = {
-                "profile": name,
-                "run": run,
-                "tool": lead.tool,
-                "gpu": gpu,
-                "rank": lead.rank,
-                "device": device or lead.device,
-            }
-            profile |= {
-                "world_size": lead.world_size,
-                "steps": lead.steps,
-                "ranges": lead.ranges,
-                "source": lead.source,
-                "line": lead.line,
-            }
-            if events is not None:
-                profile |= self._add_events(name, events, lead)
+            profile = {"profile": name, "run": run, "gpu": gpu, "device": device or lead.device}
+            timeline = {} if events is None else self._add_events(name, events, lead)
+            self.profiles.append({key: getattr(lead, key) for key in _ABOUT_A_RUN} | profile | timeline)
             for section, entry in entries:
                 self._add_entry(name, section.source, entry)
             entries = []
-            self.profiles.append(profile)
-        if not has_summed_gpu_time and not traces:
-            message = "Holds host API calls only, and no GPU time. Export the kernel table as well."
-            self.notes.append(Note(message, lead.source, lead.line))
 
     def _choose(self, sections: list[Section]) -> list[tuple[Section, set[str]]]:
         """One section for each kind of time. A trace wins if it agrees with the summary, as it has a timeline."""
         totals = [_totals(section) for section in sections]
         chosen: dict[int, set[str]] = defaultdict(set)
         for kind in ("kernel", "copy", "graph", "host"):
-            offers = [index for index, total in enumerate(totals) if kind in total]
+            offers = {index: total[kind] for index, total in enumerate(totals) if kind in total}
             if not offers:
                 continue
-            reference = min(offers, key=lambda index: sections[index].events is not None)
-            agreeing = [i for i in offers if math.isclose(totals[i][kind], totals[reference][kind], rel_tol=2e-3)]
+            reference = offers[min(offers, key=lambda index: sections[index].events is not None)]
+            agreeing = [index for index, time in offers.items() if math.isclose(time, reference, rel_tol=2e-3)]
             best = max(agreeing, key=lambda index: sections[index].events is not None)
             chosen[best] |= {kind, "unlisted"}
-            for index in offers if kind != "host" else ():
-                if index != best:
-                    own, counted = (units.duration(totals[i][kind]) for i in (index, best))
-                    message = (
-                        f"Not counted again: this run's {kind} time is {own} here and {counted} in the table used."
-                    )
-                    self.notes.append(
-                        Note(message, sections[index].source, sections[index].line, index not in agreeing)
-                    )
+            for index, time in offers.items():
+                if index != best and kind != "host":
+                    times = f"{duration(time)} here and {duration(offers[best])} in the table used"
+                    message = f"Not counted again: this run's {kind} time is {times}."
+                    self._note(message, sections[index], doubt=index not in agreeing)
         return [(sections[index], kinds) for index, kinds in sorted((chosen or {0: {"unlisted"}}).items())]
+
+    def _note(self, message: str, section: Section, doubt: bool = False) -> None:
+        self.notes.append(Note(message, section.source, section.line, doubt))
 
     def _add_entry(self, profile: str, source: str, entry: Entry) -> None:
         traits = self.classify(entry.name, entry.kind)
@@ -120,24 +105,16 @@ class Profiles:
         ))  # fmt: skip
 
     def _add_events(self, profile: str, events: pd.DataFrame, lead: Section) -> dict[str, float]:
-        names, kinds = events["name"].cat, events["kind"].cat
-        group = names.codes.to_numpy(int) * len(kinds.categories) + kinds.codes.to_numpy()
-        calls, sums = np.bincount(group), np.bincount(group, events["time_s"])
-        is_communication = np.zeros(len(calls), dtype=bool)
-        firsts = events[~pd.Series(group, events.index).duplicated()]
-        for code, name, kind, line in zip(
-            pd.unique(group), firsts["name"], firsts["kind"], firsts["line"], strict=True
-        ):
-            self._add_entry(profile, lead.source, Entry(name, kind, calls[code], sums[code], line))
-            is_communication[code] = self.classify(name, kind).category == "communication"
-        start, time = events["start_s"].to_numpy(float), events["time_s"].to_numpy(float)
-        # Start times that were printed too coarsely would show events at once that ran in turn.
-        if np.isnan(start).any() or (len(start) > 2 and len(pd.unique(start[:1000])) <= len(start[:1000]) / 4):
-            self.notes.append(Note("The start times are missing or too coarse for a timeline.", lead.source, lead.line))
+        entries, group = sum_events(events)
+        for entry in entries:
+            self._add_entry(profile, lead.source, entry)
+        if not has_usable_starts(events):
+            self._note("The start times are missing or too coarse for a timeline.", lead)
             return {}
-        memory, communication = (events["kind"] == "copy").to_numpy(), is_communication[group]
+        memory = np.array([entry.kind == "copy" for entry in entries])[group]
+        communication = np.array([self.classify(e.name, e.kind).category == "communication" for e in entries])[group]
         lanes = {"compute": ~(memory | communication), "communication": communication, "memory": memory}
-        totals, activity = reduce_timeline(start, time, lanes)
+        totals, activity = reduce_timeline(events["start_s"].to_numpy(float), events["time_s"].to_numpy(float), lanes)
         self.activity.append(activity.assign(profile=profile))
         return totals
 
@@ -146,31 +123,4 @@ def _totals(section: Section) -> dict[str, float]:
     totals: dict[str, float] = defaultdict(float)
     for entry in section.entries:
         totals[entry.kind] += entry.time_s
-    if section.events is not None:
-        kinds = section.events["kind"].cat
-        calls, sums = np.bincount(kinds.codes), np.bincount(kinds.codes, section.events["time_s"])
-        totals.update({kinds.categories[code]: sums[code] for code in np.flatnonzero(calls)})
-    return totals
-
-
-def _events_by_device(traces: list[tuple[Section, set[str]]]) -> dict[str, pd.DataFrame | None]:
-    tables = []
-    for section, kinds in traces:
-        assert section.events is not None
-        events = section.events
-        tables.append(events if kinds >= set(events["kind"].cat.categories) else events[events["kind"].isin(kinds)])
-    if not tables:
-        return {}
-    events = tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
-    events = events.astype({"name": "category", "kind": "category"})
-    devices = sorted(events["device"].unique(), key=lambda device: device.zfill(12))
-    if "peer" in events:  # a copy names two agents; the one that runs kernels is its GPU
-        gpus = set(events.loc[events["kind"] == "kernel", "device"])
-        own = events["device"].isin(gpus) | events["peer"].isna()
-        events = events.assign(
-            device=events["device"].astype(str).where(own, events["peer"].astype(str)) if gpus else ""
-        )
-        devices = sorted(events["device"].unique())
-    if len(devices) == 1:
-        return {devices[0]: events}
-    return {device: events[events["device"] == device] for device in devices}
+    return totals if section.events is None else totals | time_by_kind(section.events)

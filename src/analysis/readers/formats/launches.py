@@ -12,9 +12,10 @@ from analysis.readers.commands import banner_at
 from analysis.readers.document import Document, plain_text
 from analysis.readers.files import LogFile
 from analysis.readers.found import MAY_BE_CUT, Found, Section
-from analysis.readers.grid import Grid, key, profiler_grid, split, split_header
+from analysis.readers.grid import Grid, profiler_grid
 from analysis.readers.large_csv import LargeCsv, join
 from analysis.readers.numbers import parse_number, parse_seconds
+from analysis.readers.splitting import key, split, split_header
 from analysis.readers.summaries import gpu_kind, is_cut_row, is_host_call, report_misfits
 
 _HEADER = re.compile(r"\bduration|begin[ _]?ns|start[ _]?timestamp", re.IGNORECASE)
@@ -58,8 +59,9 @@ def read_stream(file: LogFile, found: Found) -> bool:
     if grid.delimiter != "," or grid.misfits or not grid.rows or b"\0" in file.first_bytes:  # UTF-16
         return False
     roles, skipped = {column: role for role, column in layout.columns.items()}, grid.rows[0][0]
-    number = np.int64 if "end" in layout.columns else float
-    types = {column: "category" if role in ("name", "device", "peer") else number for column, role in roles.items()}
+    numbers = [column for column, role in roles.items() if role not in ("name", "device", "peer")]
+    whole = {column for column in numbers if all(cells[column].isdecimal() for _, cells in grid.rows)}
+    types = dict.fromkeys(roles, "category") | {column: "int64" if column in whole else "float64" for column in numbers}
     rows = LargeCsv(file.blocks_with_progress(), skipped, types)
     try:
         table = rows.read()
@@ -75,7 +77,7 @@ def read_stream(file: LogFile, found: Found) -> bool:
     table = table.rename(columns=roles).assign(line=np.arange(skipped + 1, skipped + 1 + len(table)))
     if "duration" in table:
         for role in ("start", "duration"):
-            table[role] *= units.seconds_per(grid.units[layout.columns[role]]) or np.nan
+            table[role] = table[role] * (units.seconds_per(grid.units[layout.columns[role]]) or np.nan)
     _add_section(table, grid, layout, found)
     return True
 

@@ -5,8 +5,9 @@ from collections import defaultdict
 
 from analysis.readers.document import Document
 from analysis.readers.found import MAY_BE_CUT, Entry, Found, Section
-from analysis.readers.grid import Grid, find_headers, key, profiler_grid
+from analysis.readers.grid import Grid, find_headers, profiler_grid
 from analysis.readers.numbers import decimal_mark, parse_seconds
+from analysis.readers.splitting import key
 from analysis.readers.summaries import report_misfits
 
 _HINT = re.compile(r"process[ _]?(id|name)|metric[ _]?name", re.IGNORECASE)

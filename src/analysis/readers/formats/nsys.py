@@ -5,7 +5,8 @@ import re
 from analysis.readers.commands import command_above
 from analysis.readers.document import Document
 from analysis.readers.found import Found, Section
-from analysis.readers.grid import Grid, find_headers, header_unit, profiler_grid
+from analysis.readers.grid import Grid, find_headers, profiler_grid
+from analysis.readers.splitting import header_unit
 from analysis.readers.summaries import gpu_kind, is_host_call, read_entries, report_misfits
 
 _HINT = re.compile(r"time ?\(%\)", re.IGNORECASE)

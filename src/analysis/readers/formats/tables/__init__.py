@@ -9,12 +9,15 @@ from itertools import pairwise
 from analysis import units
 from analysis.readers.copies import find_copies, is_precise
 from analysis.readers.document import Document
-from analysis.readers.formats.tables.columns import PERCENTILE, Column, describe_columns, is_missing, read_cell
+from analysis.readers.formats.tables.cells import is_missing, read_cell
+from analysis.readers.formats.tables.columns import Column, describe_columns
 from analysis.readers.formats.tables.finding import table_at
+from analysis.readers.formats.tables.headings import PERCENTILE
 from analysis.readers.formats.tables.ratios import check_ratios
 from analysis.readers.found import Found
-from analysis.readers.grid import COLLAPSED, Grid
+from analysis.readers.grid import Grid
 from analysis.readers.numbers import decimal_mark, split_quantity
+from analysis.readers.splitting import COLLAPSED
 from analysis.readers.summaries import report_misfits
 
 
@@ -144,6 +147,8 @@ def _fill_down(table: _Table, found: Found) -> None:
 
 def _note_assumptions(table: _Table, found: Found) -> None:
     grid = table.grid
+    for header in (grid.header[column.index] for column in table.columns if column.role == "difference"):
+        found.note(f"The column “{header}” is taken for a difference, and not used.", grid.document.numbers[grid.start])
     if decimal_mark(cell for _, cells in grid.rows[:500] for cell in cells):
         return
     mark = "." if grid.delimiter == ";" else ","  # the one that this kind of file leaves in doubt

@@ -5,15 +5,14 @@ from collections import Counter
 
 from analysis import units
 from analysis.readers.document import Document, is_decoration
-from analysis.readers.formats.tables.columns import RATIO, is_missing, names_a_measure, read_cell
-from analysis.readers.grid import (
+from analysis.readers.formats.tables.cells import is_missing, read_cell
+from analysis.readers.formats.tables.headings import RATIO, names_a_measure
+from analysis.readers.grid import Grid, body, looks_like_data
+from analysis.readers.splitting import (
     ALIGNED,
     COLLAPSED,
-    Grid,
-    body,
     cells_by_position,
     delimiter_of,
-    looks_like_data,
     split,
     split_header,
     split_words,

@@ -5,7 +5,8 @@ from itertools import permutations
 from typing import NamedTuple
 
 from analysis import units
-from analysis.readers.formats.tables.columns import Column, read_cell
+from analysis.readers.formats.tables.cells import read_cell
+from analysis.readers.formats.tables.columns import Column
 from analysis.readers.found import Found
 from analysis.readers.grid import Grid, Row
 from analysis.readers.numbers import last_digit
