@@ -23,7 +23,10 @@ analysis.get_gpu_kernel_breakdown(visualize=False); analysis.get_temporal_breakd
 BARE_CSV = """import sys, pandas
 pandas.read_csv(sys.argv[1], usecols=["Kernel_Name", "Start_Timestamp", "End_Timestamp"])"""
 # Runs apart, so that this process stays small: a child's peak memory starts from its parent's.
-GPU_TIME = "import sys, analysis; print(analysis.summarize(sys.argv[1]).profiles.gpu_time_s.sum())"
+GPU_TIME = """import sys, analysis
+summary = analysis.summarize(sys.argv[1])
+assert not any(note.doubt for note in summary.notes), summary.notes[:3]
+print(summary.profiles.gpu_time_s.sum())"""
 
 Row = tuple[str, str, str, bool]  # work, target, measured, met
 
@@ -128,7 +131,7 @@ def ranks(folder: Path) -> Iterator[Row]:
 
 
 def checked(path: Path, expected_s: float) -> Command:
-    """The summary command for a path, once its GPU time has proved right."""
+    """The summary command for a path, once it has given the right GPU time with no doubt."""
     found = float(subprocess.check_output([sys.executable, "-c", GPU_TIME, path]))
     assert math.isclose(found, expected_s, rel_tol=1e-6), f"{path} has {expected_s} s of GPU time, not {found}"
     return [BENCHBOOK, "summary", path]

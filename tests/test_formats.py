@@ -90,6 +90,38 @@ def test_gives_its_answer(name, variation, write):
         assert (len(values), values.sum()) == (answer["values"], pytest.approx(answer["sum"], rel=1e-6, abs=0))
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "step {} loss 0.7029 lr 0.001 items 4096",
+        "Epoch {}, loss 0.25, accuracy 0.91",
+        "iteration {} | loss 0.25 | lr 0.001 | grad norm 1.2",
+        "{{'loss': 0.25, 'learning_rate': 0.001, 'epoch': {}}}",
+        "{}/100 [==========] - 2s 20ms/step - loss: 0.25",
+        "Mon Jan 12 10:00:0{} UTC 2026",
+    ],
+)
+def test_program_output_right_below_a_table_is_no_row(line, write):
+    output = "".join(line.format(step) + "\n" for step in range(1, 7))
+    for name in TEXTS:
+        clean, amid = load(FIXTURES / name), load(write("log", (FIXTURES / name).read_text("utf-8") + output))
+        assert [note.message for note in amid.notes] == [note.message for note in clean.notes], name
+        assert amid.measurements["value"].equals(clean.measurements["value"]), name
+        assert amid.kernels["time_s"].equals(clean.kernels["time_s"]), name
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,Calls,TotalDurationNs,AverageNs,Percentage\na,1,50,50,50\nstep 1 loss 0.5\nb,12\nc,1,50,50,50\n",
+        "Name,Calls,TotalDurationNs,AverageNs,Percentage\na,1,50,50,50\nc,1,50,50,50\nb 1 50 50 50\n",
+        "case,time_s\nsize 32,1.5\nsize 64,2.5\nsize 128,error 9\n",
+    ],
+)
+def test_a_damaged_row_is_not_taken_for_program_output(text, write):
+    assert [note.line for note in load(write("log", text)).notes if note.doubt] == [4]
+
+
 @pytest.mark.parametrize("name", ["nvprof-summary.txt", "nsys-2019.txt", "nsys-2024.txt", "torch-table.txt"])
 def test_collapsed_spaces(name, write):
     logs = load(write("log", re.sub(" +", " ", (FIXTURES / name).read_text("utf-8"))))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from analysis import units
 from analysis.readers.document import Document, is_decoration
@@ -20,7 +21,6 @@ from analysis.readers.splitting import (
     split_header,
 )
 
-_NUMBER_WORD = re.compile(r"(?<![^\s,;|\"])\d")
 _STRAY_LINES = 3  # other output may interrupt a table for this long
 
 Row = tuple[int, list[str]]  # index in the document, cells
@@ -74,8 +74,17 @@ def body(document: Document, start: int) -> Iterator[tuple[int, str]]:
             yield index, line
 
 
-def looks_like_data(line: str) -> bool:
-    return len(_NUMBER_WORD.findall(line[:2000])) >= 2 and not line.startswith("==")
+def looks_like_data(line: str, delimiter: str) -> bool:
+    """A row has a number for a cell, or numbers side by side. A program's own output puts words between them."""
+    if delimiter != COLLAPSED and len(cells := split(line, delimiter)) > 1 and any(map(_is_figure, cells)):
+        return True
+    return any(map(all, pairwise(map(_is_figure, split(line, COLLAPSED)))))
+
+
+def _is_figure(cell: str) -> bool:
+    """`3`, `45%` or `1.5 ms`, but not `3 passed` or `20ms/step`."""
+    parts = split_quantity(cell)
+    return parts is not None and len(parts[1]) <= 2
 
 
 def has_number(cells: list[str]) -> bool:
@@ -92,24 +101,29 @@ def profiler_grid(document: Document, start: int, marker: re.Pattern[str] | None
     grid = Grid(document, start, split_header(header_line), delimiter_of(header_line))
     grid.units = [header_unit(header) for header in grid.header]
     fit = _fitter(grid, header_line)
-    strays = 0
+    strays: list[int] = []
     for index, line in body(document, start):
         cells = fit(unmarked(line))
-        if cells and has_number(cells) and (grid.delimiter != COLLAPSED or looks_like_data(line)):
+        if cells and has_number(cells) and (grid.delimiter != COLLAPSED or looks_like_data(line, COLLAPSED)):
             grid.rows.append((index, cells))
-            strays = 0
+            grid.misfits += [stray for stray in strays if _is_damaged_row(document.lines[stray], stray, grid)]
+            strays = []
         elif cells and not grid.rows and any(map(units.seconds_per, cells)):  # a row of units
             grid.units = cells
-        elif not strays and (looks_like_data(line) or (document.is_cut_at(index) and _may_start_row(line, grid))):
+        elif not strays and _is_damaged_row(line, index, grid):
             grid.misfits.append(index)
-        elif (strays := strays + 1) > _STRAY_LINES or _starts_something_else(line, grid.delimiter):
+        elif len(strays) == _STRAY_LINES or _starts_something_else(line, grid.delimiter):
             break
+        else:
+            strays.append(index)
     grid.claim()
     return grid
 
 
-def _may_start_row(line: str, grid: Grid) -> bool:
-    return grid.delimiter in ",;\t" or line.lstrip()[:1].isdigit()
+def _is_damaged_row(line: str, index: int, grid: Grid) -> bool:
+    may_start_row = grid.delimiter in ",;\t" or line.lstrip()[:1].isdigit()
+    is_cut = may_start_row and grid.document.is_cut_at(index)
+    return is_cut or (looks_like_data(line, grid.delimiter) and not line.startswith("=="))
 
 
 def _starts_something_else(line: str, delimiter: str) -> bool:

@@ -19,11 +19,15 @@ from analysis.readers.splitting import (
 )
 
 _LONGEST_HEADER = 20_000
+_DELIMITER_OR_BRACKET = re.compile(r"[|│\t;,(\[]|  ")
+_NAMED_NUMBER = re.compile(r"\W{0,4}[A-Za-z][\w ()'\"]{0,60}[:= ] ?[-+]?\d")
 
 
 def table_at(document: Document, index: int) -> Grid | None:
     line = document.lines[index]
-    if len(line) > _LONGEST_HEADER or is_decoration(line.strip()) or line.lstrip().startswith(("==", "{", "}")):
+    if len(line) > _LONGEST_HEADER or _is_prose_with_numbers(line):
+        return None
+    if is_decoration(line.strip()) or line.lstrip().startswith(("==", "{", "}")):
         return None
     delimiter, header = delimiter_of(line), split_header(line)
     while header and not header[-1]:
@@ -38,6 +42,11 @@ def table_at(document: Document, index: int) -> Grid | None:
     if grid is None and delimiter == ALIGNED:  # some columns may be one space apart
         return _collapsed_table(Grid(document, index, split_words(line), COLLAPSED))
     return grid
+
+
+def _is_prose_with_numbers(line: str) -> bool:
+    """A quick way past most of a long log."""
+    return any(map(str.isdecimal, line.split())) and not _DELIMITER_OR_BRACKET.search(line)
 
 
 def _has_value(cells: list[str]) -> bool:
@@ -63,6 +72,8 @@ def _table(grid: Grid) -> Grid | None:
     previous, strays = grid.start, list[int]()
     for index, line in body(grid.document, grid.start):
         cells, after_gap = _fit(grid, line), index > previous + 1 or bool(strays)
+        if cells and _is_progress_line(grid, cells):
+            cells = None
         if cells and not _has_value(cells) and _heads_another_table(grid, cells, index, after_gap):
             break
         if grid.delimiter == "|" and _has_rule_below(grid.document, index) and grid.rows and after_gap:
@@ -98,11 +109,16 @@ def _fit(grid: Grid, line: str) -> list[str] | None:
 
 def _is_damaged_row(grid: Grid, line: str, index: int) -> bool:
     if grid.document.is_cut_at(index):
-        return bool(grid.rows) and (grid.delimiter != ALIGNED or looks_like_data(line))
+        return bool(grid.rows) and (grid.delimiter != ALIGNED or looks_like_data(line, ALIGNED))
     cells = split(line, grid.delimiter)
-    return (len(cells) > 1 and _has_value(cells)) or (
-        len(grid.header) > 2 and grid.delimiter != "|" and line[:1].isdigit()
-    )
+    return looks_like_data(line, grid.delimiter) or (_has_value(cells) and (len(cells) > 1 or len(grid.header) > 2))
+
+
+def _is_progress_line(grid: Grid, cells: list[str]) -> bool:
+    """`Epoch 1, loss 0.25` may fit a table by chance. After `size 64, 1.5`, though, `size 128, error 9` is a row."""
+    if not grid.rows or not all(map(_NAMED_NUMBER.match, cells)):
+        return False
+    return cells[0].split()[:1] != grid.rows[-1][1][0].split()[:1]
 
 
 def _is_header(line: str) -> bool:
