@@ -1,6 +1,7 @@
 """The `benchbook` command. Jupyter and the plotting libraries are imported only when a page is asked for."""
 
 import argparse
+import gc
 import io
 import json
 import os
@@ -20,6 +21,7 @@ _COMPARE_OPTIONS = ("baseline", "candidates", "names", "higher_is_better", "fail
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.freeze()  # sweeping what the imports made, again and at exit, would take a tenth of a short run
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

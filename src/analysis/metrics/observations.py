@@ -32,8 +32,8 @@ class Metric(NamedTuple):
 
 def available_metrics(logs: Logs) -> list[Metric]:
     """In order of preference."""
-    totals = profile_totals(logs)
-    profiled = [Metric(name, "s") for name in PROFILE_METRICS if totals[f"{name}_s"].notna().any()]
+    known = profile_totals(logs).dropna(axis=1, how="all") if len(logs.profiles) else ()
+    profiled = [Metric(name, "s") for name in PROFILE_METRICS if f"{name}_s" in known]
     pairs = logs.measurements[["metric", "unit"]].drop_duplicates().itertuples(index=False)
     measured = [Metric(name, unit, bool(name == "rate" or units.rate_of(unit))) for name, unit in pairs]
     return profiled + sorted(measured, key=lambda metric: {"time": 0, "rate": 1, "value": 2}.get(metric.name, 3))
