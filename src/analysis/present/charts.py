@@ -79,9 +79,7 @@ def ratios(
     rows, labels = pd.factorize(data[label])
     sizes, palette = np.bincount(rows), style.colours(data[hue]) if hue else {}
     ranges = data.groupby(rows)[value].agg(["min", "max"]).map(units.ratio)
-    texts = [
-        low if size == 1 else f"{low} to {high}" for size, (low, high) in zip(sizes, ranges.to_numpy(), strict=True)
-    ]
+    texts = [low if low == high else f"{low} to {high}" for low, high in ranges.to_numpy()]
     crowded = sizes.max() > 6
     legend = palette if len(palette) > 1 else {}
     axes = style.labelled_rows(title, labels, texts, legend, row=0.6 if crowded else 0.28, axis=True)

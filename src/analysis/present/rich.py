@@ -16,6 +16,7 @@ from analysis.present.blocks import Block, Chart, Table, Text, printable, shorte
 
 _MOST_ROWS = 500  # in a page; the CSV has all
 _MOST_CHARACTERS = 130_000  # so that a page of many tables stays small
+_DURATION = re.compile(r"[+-]?\d[\d.,]{0,20} [nµm]?s\b")  # kept on one line
 _NO_MATH = "tex2jax_ignore mathjax_ignore"  # or JupyterLab would typeset a label such as $x$
 
 Output = tuple[dict[str, str], dict[str, Any]]  # data and metadata
@@ -46,7 +47,7 @@ def _digest(csv: str) -> str:
 
 
 def _text_html(block: Text) -> str:
-    body = escape(printable(block.text))
+    body = _DURATION.sub(r'<span style="white-space:nowrap">\g<0></span>', escape(printable(block.text)))
     if block.tone == "lead":
         body = re.sub(r"\d[\d.,]*[×%]", r"<b>\g<0></b>", body)
     title = f"<b>{escape(printable(block.title))}</b> " if block.title else ""
