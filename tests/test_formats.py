@@ -110,6 +110,26 @@ def test_program_output_right_below_a_table_is_no_row(line, write):
         assert amid.kernels["time_s"].equals(clean.kernels["time_s"]), name
 
 
+@pytest.mark.parametrize("lines", [1, 4, 200])
+@pytest.mark.parametrize(
+    "output",
+    [
+        "train.py:19: UserWarning: slow, may time out, retrying, see the log\n  warnings.warn(message)",
+        "==4711== Warning: the buffer is full",
+        " iteration 7/ 100 | elapsed time per iteration (ms): 500.2 | lm loss: 6.0 |",
+        "step 7  loss 0.03  120 ms",
+    ],
+)
+def test_program_output_inside_a_table_loses_no_row(output, lines, write):
+    for name in TEXTS:
+        clean, text = load(FIXTURES / name), (FIXTURES / name).read_text("utf-8").splitlines()
+        last = max([*clean.measurements["line"], *clean.kernels["line"].dropna()])
+        text.insert(last - 1, "\n".join([output] * lines))
+        amid = load(write("log", "\n".join(text) + "\n"))
+        assert amid.measurements["value"].equals(clean.measurements["value"]), name
+        assert amid.kernels["time_s"].equals(clean.kernels["time_s"]), name
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -178,6 +198,12 @@ def test_only_input_errors_escape(name, write):
         else:
             assert plain.terminal(views.short_report(summary, 5))
             assert (summary.kernels["time_s"] >= 0).all()
+
+
+def test_each_header_ends_the_search_for_rows_of_the_one_before(write):
+    """Searching to the end from each would take hours."""
+    text = "Name,Calls,TotalDurationNs,a: b\n" * 20_000 + (FIXTURES / "rocprof-stats.csv").read_text("utf-8")
+    assert load(write("log", text)).kernels["time_s"].sum() == pytest.approx(ANSWERS["rocprof-stats.csv"]["gpu"])
 
 
 @pytest.mark.parametrize("filler", ["1", " ", "1 ", "a", "(", "[", "<", '"', ",", "1,", "_", "a::", "|", "=", "{ "])

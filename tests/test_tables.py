@@ -2,6 +2,7 @@
 
 import pytest
 from builders import messages
+from tabulate import tabulate
 
 from analysis import InputError, compare, load, summarize
 
@@ -46,6 +47,13 @@ def read(write):
 )
 def test_times(text, expected, read):
     assert read(text) == expected
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize("style", ["simple", "github", "grid", "psql", "pretty", "presto", "rst", "fancy_grid"])
+def test_boxed_and_ruled_tables(style, rows, read):
+    cases = [("a", 1.5), ("b", 2.5), ("c", 3.5)][:rows]
+    assert read(tabulate(cases, ["case", "time_s"], tablefmt=style) + "\n") == cases
 
 
 @pytest.mark.parametrize("header", ["t/s", "tokens_per_second", "tok_s", "Throughput (img/s)", "GB/s", "tflops"])
@@ -93,6 +101,23 @@ def test_a_bad_row_is_a_doubt_with_its_line(row, write):
     logs = load(write("a", f"case,time_s\na,1.5\n{row}\nc,2.5\n"))
     assert logs.measurements["value"].tolist() == [1.5, 2.5]
     assert [note.line for note in logs.notes if note.doubt] == [3]
+
+
+def test_warnings_between_a_header_and_its_rows(read):
+    assert read("case,time_s\n" + "a.py:3: UserWarning: slow\n  warn()\n" * 3 + "a,1\nb,2\n") == [("a", 1), ("b", 2)]
+
+
+def test_a_progress_line_with_a_time_is_no_case(read):
+    assert read("case  size  time_ms\ngemm  1024      1.5\nstep 0  loss 0.03  120 ms\n") == [("gemm 1024", 1.5e-3)]
+
+
+def test_a_distant_line_must_line_up_to_be_a_row(read):
+    assert read("case    time_s\na          1.5\n" + "working\n" * 5 + "accuracy  0.91234\n") == [("a", 1.5)]
+
+
+def test_a_distant_row_of_a_single_spaced_table_is_a_doubt(write):
+    logs = load(write("a", "case time_s\na 1.5\n" + "working\n" * 5 + "b 2.5\n"))
+    assert (len(logs.measurements), [note.line for note in logs.notes if note.doubt]) == (1, [8])
 
 
 def test_an_ambiguous_number_is_a_doubt(write):

@@ -21,7 +21,7 @@ from analysis.readers.splitting import (
     split_header,
 )
 
-_STRAY_LINES = 3  # other output may interrupt a table for this long
+STRAY_LINES = 3  # after more lines of other output than this, a row must be unmistakable
 
 Row = tuple[int, list[str]]  # index in the document, cells
 
@@ -55,15 +55,19 @@ class Grid:
     def column(self, *keys: str) -> int | None:
         return next((self.keys.index(wanted) for wanted in keys if wanted in self.keys), None)
 
+    @property
+    def end(self) -> int:
+        return max([self.start, *self.misfits[-1:], *(index for index, _ in self.rows[-1:])]) + 1
+
     def claim(self) -> None:
-        self.document.claim(self.start, max([self.start, *self.misfits[-1:], *(i for i, _ in self.rows[-1:])]) + 1)
+        self.document.claim(self.start, self.end)
 
 
-def body(document: Document, start: int) -> Iterator[tuple[int, str]]:
-    """The unclaimed lines below a header that hold something."""
+def body(document: Document, start: int, first: int = 0) -> Iterator[tuple[int, str]]:
+    """The unclaimed lines below a header that hold something, from `first` on."""
     # Below a header with no prefix, a leading number or time is a cell.
     lines = document.raw if document.raw[start] == document.lines[start] else document.lines
-    index = start
+    index = max(start, first - 1)
     while (index := index + 1) < len(lines) and not document.claimed[index]:
         line = lines[index]
         if line.count('"') % 2 and re.search(r'(?:^|[,;\t])"[^"]*$', line):  # a quoted cell may hold line breaks
@@ -76,7 +80,8 @@ def body(document: Document, start: int) -> Iterator[tuple[int, str]]:
 
 def looks_like_data(line: str, delimiter: str) -> bool:
     """A row has a number for a cell, or numbers side by side. A program's own output puts words between them."""
-    if delimiter != COLLAPSED and len(cells := split(line, delimiter)) > 1 and any(map(_is_figure, cells)):
+    cells = [] if delimiter in (ALIGNED, COLLAPSED) else split(line, delimiter)
+    if len(cells) > 1 and any(map(_is_figure, cells)):
         return True
     return any(map(all, pairwise(map(_is_figure, split(line, COLLAPSED)))))
 
@@ -103,8 +108,11 @@ def profiler_grid(document: Document, start: int, marker: re.Pattern[str] | None
     fit = _fitter(grid, header_line)
     strays: list[int] = []
     for index, line in body(document, start):
+        is_far = len(strays) > STRAY_LINES
+        if is_far and grid.delimiter not in line:
+            continue
         cells = fit(unmarked(line))
-        if cells and has_number(cells) and (grid.delimiter != COLLAPSED or looks_like_data(line, COLLAPSED)):
+        if cells and _is_row(line, cells, grid, is_far):
             grid.rows.append((index, cells))
             grid.misfits += [stray for stray in strays if _is_damaged_row(document.lines[stray], stray, grid)]
             strays = []
@@ -112,12 +120,18 @@ def profiler_grid(document: Document, start: int, marker: re.Pattern[str] | None
             grid.units = cells
         elif not strays and _is_damaged_row(line, index, grid):
             grid.misfits.append(index)
-        elif len(strays) == _STRAY_LINES or _starts_something_else(line, grid.delimiter):
+        elif _starts_something_else(line, grid):
             break
         else:
             strays.append(index)
     grid.claim()
     return grid
+
+
+def _is_row(line: str, cells: list[str], grid: Grid, is_far: bool) -> bool:
+    if is_far and all(map(_is_figure, filter(None, cells))):  # a profiler's rows have names
+        return False
+    return has_number(cells) and (not (is_far or grid.delimiter == COLLAPSED) or looks_like_data(line, grid.delimiter))
 
 
 def _is_damaged_row(line: str, index: int, grid: Grid) -> bool:
@@ -126,9 +140,11 @@ def _is_damaged_row(line: str, index: int, grid: Grid) -> bool:
     return is_cut or (looks_like_data(line, grid.delimiter) and not line.startswith("=="))
 
 
-def _starts_something_else(line: str, delimiter: str) -> bool:
-    cells = split(line, delimiter)
-    return line.startswith("==") or "time total:" in line.lower() or (len(cells) > 3 and not has_number(cells))
+def _starts_something_else(line: str, grid: Grid) -> bool:
+    """A footer or another header. A colon marks a message, such as a warning."""
+    cells = split(line, grid.delimiter)
+    is_header = len(cells) >= min(len(grid.header), 4) and not has_number(cells) and ": " not in line
+    return is_header or "time total:" in line.lower() or len(set(map(key, cells)).intersection(grid.keys) - {""}) > 1
 
 
 def _fitter(grid: Grid, header_line: str) -> Callable[[str], list[str] | None]:

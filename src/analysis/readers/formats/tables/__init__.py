@@ -11,7 +11,7 @@ from analysis.readers.copies import find_copies, is_precise
 from analysis.readers.document import Document
 from analysis.readers.formats.tables.cells import is_missing, read_cell
 from analysis.readers.formats.tables.columns import Column, describe_columns
-from analysis.readers.formats.tables.finding import table_at
+from analysis.readers.formats.tables.finding import resume, table_at
 from analysis.readers.formats.tables.headings import PERCENTILE
 from analysis.readers.formats.tables.ratios import check_ratios
 from analysis.readers.found import Found
@@ -67,25 +67,34 @@ def read(document: Document, found: Found) -> None:
 
 
 def _find_tables(document: Document, found: Found) -> list[_Table]:
-    tables, index = [], 0
-    while (index := document.claimed.find(0, index)) >= 0:
-        if not (grid := table_at(document, index)):
-            index += 1
-            continue
+    tables = []
+    for grid in _grids(document):
         if re.search(r"time%.*(totaltime|calls)|metricunit|selfcpu|totaldurationns", " ".join(grid.keys)):
             message = "Skipped a profiler's table that is not as its tool prints it. Remove any prefix from its lines."
-            found.note(message, document.numbers[index], doubt=True)
-            index = grid.rows[-1][0] + 1
+            found.note(message, document.numbers[grid.start], doubt=True)
             continue
-        above = list(document.above(index))
+        above = list(document.above(grid.start))
         title = next((line for line in above if line.startswith("#")), "".join(above[:1])).strip("#*:,; ")
         table = _Table(grid, describe_columns(grid, title), title)
         # Words and numbers with single spaces between them may be just prose.
         if table.is_surely_timings or (table.measures and grid.delimiter != COLLAPSED and len(grid.header) > 1):
             grid.claim()
             tables.append(table)
-        index = grid.rows[-1][0] + 1
     return tables
+
+
+def _grids(document: Document) -> list[Grid]:
+    """A table stays open to more rows until another table, or another reader's lines, begin."""
+    grids, is_open, index = list[Grid](), False, 0
+    while (start := document.claimed.find(0, index)) >= 0:
+        is_open, index = is_open and start == index, start + 1
+        if grid := table_at(document, start):
+            grids.append(grid)
+            is_open = True
+        elif not (is_open and resume(grids[-1], start)):
+            continue
+        index = grids[-1].end
+    return grids
 
 
 def _titles_tell_apart(tables: list[_Table]) -> bool:

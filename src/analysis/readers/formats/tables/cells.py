@@ -23,6 +23,10 @@ def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
+def has_value(cells: list[str]) -> bool:
+    return any(cell[:1] in "0123456789.+-~" and (read_cell(cell) or read_cell(cell, ",")) for cell in cells)
+
+
 def read_cell(cell: str, decimal: str = ".") -> Cell | None:
     """A number with what people put around it: `1532.8 ± 13.5`, `12 ms (1.2x)`, `1.46× 🚀`."""
     if clock := _CLOCK_TIME.fullmatch(cell):
