@@ -55,6 +55,13 @@ def test_a_worker_killed_in_mid_run_loses_nothing(job, cluster):
         assert summarize(loading.result()).to_dict() == summarize(job).to_dict()
 
 
+def test_a_scheduler_without_workers(job, benchbook, monkeypatch):
+    monkeypatch.setattr(workers, "_WORKER_WAIT_S", 0.2)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty:
+        run = benchbook("summary", job, "--scheduler", empty.scheduler_address)
+    assert (run.status, "has no workers" in run.err) == (2, True)
+
+
 def test_a_malformed_scheduler_address(job, benchbook):
     run = benchbook("summary", job, "--scheduler", "nonsense://127.0.0.1")
     assert (run.status, "Cannot reach the Dask scheduler" in run.err) == (2, True)

@@ -56,7 +56,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     )
     _add_list(parser, "--group-by", "group_by", "LABEL", "summarise each value of a label")
     _add_list(parser, "--exclude", "exclude", "TEXT", "leave out kernels whose names contain this, or a category")
-    parser.add_argument("--metric", metavar="NAME", help="what to measure, by name or unit, such as memory or span")
+    parser.add_argument("--metric", metavar="NAME", help="what to measure, by name or unit, such as memory")
     parser.add_argument("--unit", help="the unit of a table that states none, such as ns or TFLOPS")
     parser.add_argument("--rules", metavar="FILE", help="kernel rules of your own, in TOML")
     parser.add_argument(

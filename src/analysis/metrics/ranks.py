@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from analysis.model import TIMELINE_COLUMNS
+
 
 class Across(NamedTuple):
     """Medians over the devices, and the profile of the one that the others wait for."""
@@ -39,8 +41,12 @@ def straggler(profiles: pd.DataFrame) -> tuple[Any, str, float] | None:
 
 
 def _peers(profiles: pd.DataFrame) -> pd.DataFrame:
-    """The traced profiles, if they are different ranks or the devices of one run; unrelated traces are no job."""
+    """A row for each GPU of a job, with the medians of its traces. Unrelated traces are no job."""
     traced = profiles.dropna(subset="span_s")
     one_run = len(traced[["source", "line"]].drop_duplicates()) == 1
     distinct_ranks = traced["rank"].notna().all() and traced["rank"].nunique() > 1
-    return traced if len(traced) > 1 and (one_run or distinct_ranks) else traced[:0]
+    if len(traced) < 2 or not (one_run or distinct_ranks):
+        return traced[:0]
+    nth_device = traced.groupby(["source", "line", "rank"], dropna=False).cumcount()
+    gpus = traced.groupby(traced.groupby(["rank", nth_device], dropna=False).ngroup())
+    return gpus[["profile", "rank", "device"]].first().join(gpus[TIMELINE_COLUMNS].median())

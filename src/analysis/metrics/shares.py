@@ -25,6 +25,13 @@ def by_category(rows: pd.DataFrame) -> pd.DataFrame:
     return with_shares(sums)
 
 
+def over_all_profiles(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each kernel's calls and time in a whole job."""
+    by_name = rows.groupby(["name", "kind"], sort=False)
+    traits, sums = by_name[["short_name", "category", "tensor_core"]].first(), by_name[["calls", "time_s"]].sum()
+    return with_shares(traits.join(sums).reset_index().assign(profile="")).drop(columns="profile")
+
+
 def time_where(kernels: pd.DataFrame, mask: pd.Series, profiles: pd.Series) -> pd.Series:
     """For each profile, the time of the marked rows; unknown where there are none."""
     return profiles.map(kernels[mask.fillna(False)].groupby("profile")["time_s"].sum()).astype(float)

@@ -27,6 +27,7 @@ class Summary:
     activity: pd.DataFrame
     measurements: pd.DataFrame
     across: ranks.Across | None
+    job_kernels: pd.DataFrame  # summed over the GPUs, if `across` finds a job
     metric: Metric | None
     cases: pd.DataFrame
     groups: pd.DataFrame
@@ -48,8 +49,9 @@ def summarize(
     logs = with_short_labels(logs)
     only_measured = replace(logs, profiles=logs.profiles[:0])
     offered = available_metrics(only_measured)
-    if metric and not offered:
-        raise InputError("--metric picks among measurements, and these logs hold only profiles. Leave it out.")
+    if (metric or group_by) and not offered:
+        option = "--metric" if metric else "--group-by"
+        raise InputError(f"In a summary {option} is for measurements; these logs hold only profiles. Leave it out.")
     chosen = choose_metric([only_measured], metric) if offered else None
     cases = _cases(observations(logs, chosen)) if chosen else pd.DataFrame(columns=["value", "statistic", "repeats"])
     notes, measurements = list(logs.notes), logs.measurements
@@ -57,7 +59,7 @@ def summarize(
         measurements = measurements[measurements["metric"] == (chosen and chosen.name)]
     elif len(offered) > 1:
         notes.append(Note(f"Cases show {chosen}. --metric picks another: {listing(offered[1:])}."))
-    rows = shares.gpu_rows(logs.kernels)
+    rows, across = shares.gpu_rows(logs.kernels), ranks.across(logs.profiles)
     return Summary(
         profiles=shares.profile_totals(logs),
         kernels=rows,
@@ -65,7 +67,8 @@ def summarize(
         host_calls=shares.with_shares(logs.kernels[logs.kernels["kind"] == "host"]),
         activity=logs.activity,
         measurements=measurements,
-        across=ranks.across(logs.profiles),
+        across=across,
+        job_kernels=shares.over_all_profiles(rows) if across else pd.DataFrame(),
         metric=chosen,
         cases=cases,
         groups=_groups(cases, as_list(group_by)),

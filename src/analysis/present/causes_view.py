@@ -33,7 +33,10 @@ def headline(comparison: Comparison, in_full: bool) -> str:
         )
     sentence = f"{candidate} takes {_more_or_less(before, after)} {metric} than {baseline}: {times}"
     details = [_clock_sentence(comparison), _where_sentence(comparison), _per_call_sentence(comparison)]
-    return " ".join([f"{sentence}, a speedup of {ratio(before / after)}.", *filter(None, details if in_full else ())])
+    unmatched = len(comparison.unmatched)
+    left_out = f"It leaves out {count(unmatched, 'unmatched profile')}." if unmatched else ""
+    sentences = [f"{sentence}, a speedup of {ratio(before / after)}.", left_out, *(details if in_full else ())]
+    return " ".join(filter(None, sentences))
 
 
 def category_chart(comparison: Comparison) -> Chart:

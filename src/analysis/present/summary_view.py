@@ -119,11 +119,21 @@ def _many_profiles(summary: Summary, timed: pd.DataFrame) -> tuple[str, Chart]:
 def _profile_table(summary: Summary, top: int) -> Table:
     optional = ["kernel_time_s", "rank", "span_s", "busy_s", "idle_s", "overlap"]
     columns = ["profile", "gpu_time_s", *(column for column in optional if summary.profiles[column].notna().any())]
-    return Table("profiles", summary.profiles.drop(columns="ranges"), top=top, columns=columns)
+    profiles = summary.profiles.drop(columns="ranges")
+    if not summary.across:
+        return Table("profiles", profiles, top=top, columns=columns)
+    ranked = profiles.sort_values("compute_s", ascending=False, kind="stable")
+    columns = ["compute_s" if column == "kernel_time_s" else column for column in columns]
+    return Table("profiles", ranked, "The GPU that computes longest comes first.", top, columns)
 
 
 def _kernel_blocks(summary: Summary, top: int, several: bool, brief: bool) -> Iterator[Block]:
     kernels, lead = summary.kernels, (["profile"] if several else [])
+    about = ["name", "time_s", "share", "calls", "category", "tensor_core"]
+    if summary.across:
+        yield Table("job-kernels", summary.job_kernels, f"Summed over all profiles. {KERNEL_EVIDENCE}", top, about)
+        if brief:
+            return
     if several:  # the largest of each profile first, so that a folded table shows them all
         kernels = kernels.iloc[kernels.groupby("profile").cumcount().argsort(kind="stable")]
     elif not brief and len(kernels) > 1 and summary.categories["category"].iloc[0] != "other":
@@ -131,7 +141,7 @@ def _kernel_blocks(summary: Summary, top: int, several: bool, brief: bool) -> It
         title = f"The {len(largest)} largest rows take {percent(largest['share'].sum())} of GPU time"
         yield Chart("bars", title, largest, {"label": "short_name", "value": "time_s", "hue": "category"})
     basis = f"Shares are of {'each profile’s' if several else 'all'} GPU time: kernels, copies and memsets."
-    columns = [*lead, "name", "time_s", "share", "calls", "category", "tensor_core", *(["rule"] if not brief else [])]
+    columns = [*lead, *about, *(["rule"] if not brief else [])]
     yield Table("kernels", kernels.drop(columns="printed_name"), f"{basis} {KERNEL_EVIDENCE}", top, columns)
     if not brief:
         yield Table(

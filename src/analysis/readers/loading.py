@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -37,12 +37,17 @@ def load(*paths: str | PathLike[str], rules: str | PathLike[str] | None = None, 
     classifier = Classifier(rules)
     jobs = [Job(files, classifier) for files in _by_run(named)]
     outcomes = _with_progress(map_jobs(read_job, jobs, scheduler), len(jobs))
-    read, notes = [], []
+    read, failures = [], []
     for outcome in outcomes:
-        notes += [_skipped(error, broken, named) for error, broken in outcome.failures]
+        failures += [_in_folder(failure, named) for failure in outcome.failures]
         read += [(outcome.logs, outcome.content)] if outcome.logs else []
-    copies, names = find_copies([content for _, content in read]), [logs.sources["source"][0] for logs, _ in read]
-    notes += [Note(f"Not counted again: the same data as {names[first]}.", names[at]) for at, first in copies.items()]
+    contents, names = [content for _, content in read], [logs.sources["source"][0] for logs, _ in read]
+    copies, series = find_copies(contents), set(map(_series, names))
+    notes = [
+        Note(f"Skipped: {error.message}", error.source, error.line, broken or _series(error.source or "") in series)
+        for error, broken in failures
+    ]
+    notes += _copy_notes(contents, copies, names)
     parts = [logs for position, (logs, _) in enumerate(read) if position not in copies]
     if any(map(_has_timings, parts)):  # then a folder's other tables of numbers are about something else
         for part in [part for part in parts if not _has_timings(part) and named[part.sources["source"].iloc[0]]]:
@@ -59,11 +64,24 @@ def _has_timings(logs: Logs) -> bool:
     return len(logs.profiles) > 0 or logs.measurements["metric"].isin(["time", "rate"]).any()
 
 
-def _skipped(error: InputError, broken: bool, in_folder: dict[str, bool]) -> Note:
+def _in_folder(failure: tuple[InputError, bool], in_folder: dict[str, bool]) -> tuple[InputError, bool]:
     """A file that the user named must be readable; one met in a folder may be passed over."""
-    if not in_folder[error.source or ""]:
-        raise error
-    return Note(f"Skipped: {error.message}", error.source, error.line, doubt=broken)
+    if not in_folder[failure[0].source or ""]:
+        raise failure[0]
+    return failure
+
+
+def _series(name: str) -> str:
+    """What `rank1.json` shares with `rank2.json.gz`: an empty file named like the logs is a run that failed."""
+    return re.sub(r"\d+", "*", name.removesuffix(".gz"))
+
+
+def _copy_notes(contents: list[tuple[Hashable, bool]], copies: dict[int, int], names: list[str]) -> Iterator[Note]:
+    for position, first in find_copies([(fingerprint, True) for fingerprint, _ in contents]).items():
+        if position in copies:
+            yield Note(f"Not counted again: the same data as {names[first]}.", names[position])
+        else:
+            yield Note(f"Counted, as its values are coarse enough to match {names[first]} by chance.", names[position])
 
 
 def _files(name: str) -> Iterator[tuple[str, bool]]:

@@ -20,6 +20,7 @@ _ASPECTS = {  # a column of the profiles or the sources: its name in a sentence,
     "gpu": ("GPU", _ONE_MACHINE),
     "hardware": ("hardware", _ONE_MACHINE),
     "tool": ("profiler", "Profilers differ in overhead and in what they record. Use one for both sides."),
+    "world_size": ("number of ranks", "Each rank's share of the work may differ. Compare jobs of one size."),
     "steps": ("number of steps", "Totals cover different amounts of work. Profile equally many steps."),
 }
 
