@@ -142,7 +142,8 @@ def _kernel_blocks(summary: Summary, top: int, several: bool, brief: bool) -> It
         yield Chart("bars", title, largest, {"label": "short_name", "value": "time_s", "hue": "category"})
     basis = f"Shares are of {'each profile’s' if several else 'all'} GPU time: kernels, copies and memsets."
     columns = [*lead, *about, *(["rule"] if not brief else [])]
-    yield Table("kernels", kernels.drop(columns="printed_name"), f"{basis} {KERNEL_EVIDENCE}", top, columns)
+    caption = basis if summary.across else f"{basis} {KERNEL_EVIDENCE}"
+    yield Table("kernels", kernels.drop(columns="printed_name"), caption, top, columns)
     if not brief:
         yield Table(
             "categories", summary.categories, "By category.", top, [*lead, "category", "time_s", "share", "calls"]
