@@ -21,7 +21,7 @@ def kernel_csv(kernels, count="Instances"):
     return f"Time (%),Total Time (ns),{count},Name\n{text.getvalue()}"
 
 
-def trace(events, rank=None, gpu="A100", steps=1, **dump_options):
+def trace(events, rank=None, gpu="A100", steps=1, world_size=None, **dump_options):
     """A PyTorch trace. Each event is a name, a start and a duration in µs, and perhaps a device."""
     kernels = [
         {"ph": "X", "cat": "kernel", "name": name, "pid": sum(device), "tid": 7, "ts": start, "dur": duration}
@@ -31,7 +31,8 @@ def trace(events, rank=None, gpu="A100", steps=1, **dump_options):
         {"ph": "X", "cat": "user_annotation", "name": f"ProfilerStep#{n}", "ts": 0, "dur": 1} for n in range(steps)
     ]
     devices = [{"id": device, "name": gpu} for device in range(2)]
-    content = {"traceEvents": marks + kernels, "deviceProperties": devices, "distributedInfo": {"rank": rank}}
+    job = {"rank": rank} | ({"world_size": world_size} if world_size else {})
+    content = {"traceEvents": marks + kernels, "deviceProperties": devices, "distributedInfo": job}
     return json.dumps(content, **dump_options)
 
 

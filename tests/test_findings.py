@@ -1,7 +1,5 @@
 """Each finding, where it fires and where it must not."""
 
-import json
-
 import pytest
 from builders import kernel_csv, kinds, times_csv, trace
 
@@ -98,9 +96,8 @@ def test_findings_are_ranked_and_bound_their_gain(write):
 
 def test_the_straggler_is_the_rank_that_the_others_wait_for(write):
     for rank, compute in enumerate([50, 51, 90, 52]):
-        content = json.loads(trace([("gemm", 0, compute), ("ncclKernel", compute, 100 - compute)], rank=rank))
-        content["distributedInfo"]["world_size"] = 5
-        folder = write(f"job/{rank}.json", json.dumps(content)).parent
+        text = trace([("gemm", 0, compute), ("ncclKernel", compute, 100 - compute)], rank=rank, world_size=5)
+        folder = write(f"job/{rank}.json", text).parent
     summary = summarize(folder)
     assert summary.across.straggler == "2.json"
     assert {"Rank 2 is the straggler", "Only 4 of the job's 5 ranks are here"} <= {f.title for f in summary.findings}

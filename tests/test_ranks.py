@@ -11,9 +11,8 @@ def job(write):
     def write_ranks(name, ranks, windows=1, slow=None):
         for rank in range(ranks):
             for window in range(windows):
-                text = trace([("gemm", 0, (200 if rank == slow else 100) + window), ("relu", 300, 10)], rank=rank)
-                text = text.replace('"rank"', f'"world_size": {ranks}, "rank"')
-                path = write(f"{name}/rank{rank}.{window}.json", text)
+                events = [("gemm", 0, (200 if rank == slow else 100) + window), ("relu", 300, 10)]
+                path = write(f"{name}/rank{rank}.{window}.json", trace(events, rank=rank, world_size=ranks))
         return path.parent
 
     return write_ranks

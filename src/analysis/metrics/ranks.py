@@ -19,19 +19,19 @@ class Across(NamedTuple):
 
 
 def across(profiles: pd.DataFrame) -> Across | None:
-    peers, slowest = _peers(profiles), straggler(profiles)
+    peers = job_gpus(profiles)
     if peers.empty:
         return None
+    slowest = straggler(peers)
     span, busy, idle, overlap = peers[["span_s", "busy_s", "idle_s", "overlap"]].median()
     return Across(len(peers), span, busy, idle, overlap, slowest[0]["profile"] if slowest else None)
 
 
-def straggler(profiles: pd.DataFrame) -> tuple[Any, str, float] | None:
-    """The profile that the others wait for, the column that shows it, and the others' median.
+def straggler(peers: pd.DataFrame) -> tuple[Any, str, float] | None:
+    """The row of `job_gpus` that the others wait for, the column that shows it, and the others' median.
 
     Ranks wait inside their collectives, so it is the one that computes longest that holds the rest up.
     """
-    peers = _peers(profiles)
     for column in ("compute_s", "span_s") if len(peers) else ():
         slowest = peers[column].idxmax()
         typical = peers[column].drop(slowest).median()
@@ -40,7 +40,7 @@ def straggler(profiles: pd.DataFrame) -> tuple[Any, str, float] | None:
     return None
 
 
-def _peers(profiles: pd.DataFrame) -> pd.DataFrame:
+def job_gpus(profiles: pd.DataFrame) -> pd.DataFrame:
     """A row for each GPU of a job, with the medians of its traces. Unrelated traces are no job."""
     traced = profiles.dropna(subset="span_s")
     one_run = len(traced[["source", "line"]].drop_duplicates()) == 1

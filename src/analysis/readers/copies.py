@@ -2,6 +2,12 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
+from typing import NamedTuple
+
+
+class Match(NamedTuple):
+    original: int  # the position of the first item with these values
+    is_copy: bool
 
 
 def is_precise(values: Iterable[float]) -> bool:
@@ -10,14 +16,14 @@ def is_precise(values: Iterable[float]) -> bool:
     return sum(max(count - 2, 0) for count in digits) >= 5
 
 
-def find_copies(contents: Sequence[tuple[Hashable, bool]]) -> dict[int, int]:
-    """For each copy, the position of its original. An item is a fingerprint, and whether its values are precise.
+def find_matches(contents: Sequence[tuple[Hashable, bool]]) -> dict[int, Match]:
+    """The items that equal an earlier one, by position. An item is a fingerprint, and whether its values are precise.
 
     A coarse timer repeats itself, and dropping those runs would move the median, unless all are the same.
     """
     all_same, originals = len({fingerprint for fingerprint, _ in contents}) == 1, dict[Hashable, int]()
     return {
-        position: original
+        position: Match(original, precise or all_same)
         for position, (fingerprint, precise) in enumerate(contents)
-        if (original := originals.setdefault(fingerprint, position)) != position and (precise or all_same)
+        if (original := originals.setdefault(fingerprint, position)) != position
     }

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,7 @@ from analysis import manifest
 from analysis.errors import InputError
 from analysis.kernels.rules import Classifier
 from analysis.model import Logs, Note, combine, listing
-from analysis.readers.copies import find_copies
+from analysis.readers.copies import Match, find_matches
 from analysis.readers.files import LogFile
 from analysis.readers.reading import Job, Outcome, read_job
 from analysis.readers.workers import map_jobs
@@ -39,15 +39,19 @@ def load(*paths: str | PathLike[str], rules: str | PathLike[str] | None = None, 
     outcomes = _with_progress(map_jobs(read_job, jobs, scheduler), len(jobs))
     read, failures = [], []
     for outcome in outcomes:
-        failures += [_in_folder(failure, named) for failure in outcome.failures]
+        for error, _ in outcome.failures:
+            if not named[error.source or ""]:  # only a file met in a folder may be passed over
+                raise error
+        failures += outcome.failures
         read += [(outcome.logs, outcome.content)] if outcome.logs else []
-    contents, names = [content for _, content in read], [logs.sources["source"][0] for logs, _ in read]
-    copies, series = find_copies(contents), set(map(_series, names))
+    names = [logs.sources["source"][0] for logs, _ in read]
+    matches, series = find_matches([content for _, content in read]), set(map(_series, names))
     notes = [
         Note(f"Skipped: {error.message}", error.source, error.line, broken or _series(error.source or "") in series)
         for error, broken in failures
     ]
-    notes += _copy_notes(contents, copies, names)
+    notes += [_match_note(names[position], match, names) for position, match in matches.items()]
+    copies = {position for position, match in matches.items() if match.is_copy}
     parts = [logs for position, (logs, _) in enumerate(read) if position not in copies]
     if any(map(_has_timings, parts)):  # then a folder's other tables of numbers are about something else
         for part in [part for part in parts if not _has_timings(part) and named[part.sources["source"].iloc[0]]]:
@@ -64,24 +68,15 @@ def _has_timings(logs: Logs) -> bool:
     return len(logs.profiles) > 0 or logs.measurements["metric"].isin(["time", "rate"]).any()
 
 
-def _in_folder(failure: tuple[InputError, bool], in_folder: dict[str, bool]) -> tuple[InputError, bool]:
-    """A file that the user named must be readable; one met in a folder may be passed over."""
-    if not in_folder[failure[0].source or ""]:
-        raise failure[0]
-    return failure
-
-
 def _series(name: str) -> str:
     """What `rank1.json` shares with `rank2.json.gz`: an empty file named like the logs is a run that failed."""
     return re.sub(r"\d+", "*", name.removesuffix(".gz"))
 
 
-def _copy_notes(contents: list[tuple[Hashable, bool]], copies: dict[int, int], names: list[str]) -> Iterator[Note]:
-    for position, first in find_copies([(fingerprint, True) for fingerprint, _ in contents]).items():
-        if position in copies:
-            yield Note(f"Not counted again: the same data as {names[first]}.", names[position])
-        else:
-            yield Note(f"Counted, as its values are coarse enough to match {names[first]} by chance.", names[position])
+def _match_note(name: str, match: Match, names: list[str]) -> Note:
+    if match.is_copy:
+        return Note(f"Not counted again: the same data as {names[match.original]}.", name)
+    return Note(f"Counted, as its values are coarse enough to match {names[match.original]} by chance.", name)
 
 
 def _files(name: str) -> Iterator[tuple[str, bool]]:

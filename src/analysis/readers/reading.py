@@ -43,7 +43,7 @@ class Job:
 class Outcome(NamedTuple):
     logs: Logs | None
     failures: list[tuple[InputError, bool]]  # True for a broken log, False for a file that is no log
-    content: tuple[Hashable, bool] = (None, False)  # for `find_copies`
+    content: tuple[Hashable, bool] = (None, False)  # for `find_matches`
 
 
 def read_job(job: Job) -> Outcome:

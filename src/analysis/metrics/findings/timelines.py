@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from analysis.metrics.ranks import straggler
+from analysis.metrics.ranks import job_gpus, straggler
 from analysis.metrics.shares import largest_gain
 from analysis.model import Finding, listing
 from analysis.units import duration, percent, ratio
@@ -38,7 +38,7 @@ def _exposed_communication(totals: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _straggler(totals: pd.DataFrame) -> Iterator[Finding]:
-    if found := straggler(totals):
+    if found := straggler(job_gpus(totals)):
         row, column, typical = found
         name = f"GPU {row['device']}" if pd.isna(row["rank"]) else f"Rank {row['rank']}"
         own, verb = row[column], "computes" if column == "compute_s" else "runs"

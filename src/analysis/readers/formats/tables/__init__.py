@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from analysis import units
-from analysis.readers.copies import find_copies, is_precise
+from analysis.readers.copies import find_matches, is_precise
 from analysis.readers.document import Document
 from analysis.readers.formats.tables.cells import is_missing, read_cell
 from analysis.readers.formats.tables.columns import Column, describe_columns
@@ -37,7 +37,7 @@ class _Table:
 
     @property
     def content(self) -> tuple[Hashable, bool]:
-        """For `find_copies`."""
+        """For `find_matches`."""
         rows, part = [cells for _, cells in self.grid.rows], self.grid.document.file_label(self.grid.start)
         read = (read_cell(cells[column.index], column.decimal) for cells in rows for column in self.measures)
         fingerprint = (*part.values(), *self.grid.keys, *sorted(map(tuple, rows)))
@@ -54,9 +54,9 @@ def read(document: Document, found: Found) -> None:
             if not table.is_surely_timings:
                 found.note("Skipped a table with no column of times or rates.", document.numbers[table.grid.start])
         tables = [table for table in tables if table.is_surely_timings]
-    by_part, copies = defaultdict(list), find_copies([table.content for table in tables] if len(tables) > 1 else [])
+    by_part, matches = defaultdict(list), find_matches([table.content for table in tables] if len(tables) > 1 else [])
     for position, table in enumerate(tables):
-        if position in copies:
+        if position in matches and matches[position].is_copy:
             found.note("Not counted again: a second copy of a table.", document.numbers[table.grid.start])
         else:
             by_part[tuple(document.file_label(table.grid.start).items())].append(table)
