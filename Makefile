@@ -38,10 +38,11 @@ test-notebooks: $(NEEDS_TEST) ## Check that the notebooks still give their store
 refresh: $(NEEDS_BASE) ## Store fresh outputs in the notebooks, after a change that you meant
 	$(BIN)/python -m analysis.publish.refresh notebooks/*.ipynb notebooks/templates/*.ipynb
 
-lint: $(NEEDS_TEST) ## Run ruff and mypy
+lint: $(NEEDS_TEST) ## Run ruff and mypy, and check the layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 lab: $(NEEDS_LAB) ## Open the notebooks in JupyterLab
 	JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab $(ARGS)

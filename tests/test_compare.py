@@ -154,3 +154,11 @@ def test_every_exclusion_is_printed(form, write, benchbook):
 def test_options_that_cannot_apply(options, write):
     with pytest.raises(InputError):
         compare(write("t", LONG), baseline="old", **options)
+
+
+def test_kernel_time_is_attributed_to_kernels_alone(write, benchbook):
+    old = write("a", kernel_csv({"k": (1, 200), "[CUDA memcpy HtoD]": (1, 900)}))
+    new = write("b", kernel_csv({"k": (1, 100)}))
+    (result,) = compare(old, new, metric="kernel_time")
+    assert (result.changes["delta_s"].tolist(), result.findings) == (pytest.approx([-100e-9]), ())
+    assert "Kernel time changed by -100.0 ns" in benchbook("compare", old, new, "--metric", "kernel_time").out

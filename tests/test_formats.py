@@ -9,7 +9,8 @@ import pytest
 from conftest import FIXTURES
 
 from analysis import InputError, load, summarize
-from analysis.present import plain, views
+from analysis.present.renderers import plain
+from analysis.present.views.report import short_report
 
 ANSWERS = tomllib.loads((FIXTURES.parent / "fixtures.toml").read_text())
 TEXTS = [name for name in ANSWERS if not name.endswith(".json")]
@@ -98,6 +99,7 @@ def test_gives_its_answer(name, variation, write):
         "iteration {} | loss 0.25 | lr 0.001 | grad norm 1.2",
         "{{'loss': 0.25, 'learning_rate': 0.001, 'epoch': {}}}",
         "{}/100 [==========] - 2s 20ms/step - loss: 0.25",
+        "step {}  loss 0.03  120 ms",
         "Mon Jan 12 10:00:0{} UTC 2026",
     ],
 )
@@ -196,7 +198,7 @@ def test_only_input_errors_escape(name, write):
         except InputError as error:
             assert "log" in str(error)
         else:
-            assert plain.terminal(views.short_report(summary, 5))
+            assert plain.terminal(short_report(summary, 5))
             assert (summary.kernels["time_s"] >= 0).all()
 
 

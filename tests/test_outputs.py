@@ -1,6 +1,8 @@
 """What `-o` and the formats write, and what they must leave alone."""
 
 import csv
+import gzip
+import hashlib
 import subprocess
 import sys
 
@@ -9,7 +11,7 @@ import pytest
 from builders import kernel_csv, times_csv
 from conftest import FIXTURES, ROOT
 
-from analysis import InputError
+from analysis import InputError, load
 from analysis.publish.running import execute
 from analysis.publish.writing import Update
 
@@ -73,7 +75,7 @@ def test_the_notebook_runs_again_and_an_edit_is_never_lost(write, benchbook, tmp
 
 def test_a_report_parses_each_input_once(write, benchbook, tmp_path, monkeypatch):
     """The log is spoilt as soon as the command has read it, so a second parse would fail."""
-    from analysis import cli, load
+    from analysis import cli
 
     def load_and_spoil(path, **options):
         logs = load(path, **options)
@@ -85,6 +87,16 @@ def test_a_report_parses_each_input_once(write, benchbook, tmp_path, monkeypatch
         benchbook("summary", write("log", (FIXTURES / "kineto.json").read_bytes()), "-o", tmp_path / "out").status == 0
     )
     assert "450.0 µs" in (tmp_path / "out/index.html").read_text("utf-8")
+    assert hashlib.sha256((FIXTURES / "kineto.json").read_bytes()).hexdigest() in (
+        tmp_path / "out/index.html"
+    ).read_text("utf-8")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("name", ["kineto.json", "rocprof-dispatches.csv", "go.txt"])
+def test_a_checksum_is_that_of_the_stored_bytes(name, pack, write):
+    content = pack((FIXTURES / name).read_bytes())
+    assert load(write("log", content)).sources["sha256"].tolist() == [hashlib.sha256(content).hexdigest()]
 
 
 def test_only_our_own_unchanged_files_are_replaced_or_removed(tmp_path, write):

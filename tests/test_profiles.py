@@ -197,3 +197,44 @@ def test_julia_labels(write):
         ["@btime f(x)", "1", 1],
         ["@btime f(x)", "2", 1],
     ]
+
+
+def host_calls(summary):
+    return [
+        {call["name"]: call["calls"] for call in profile["host_calls"]} for profile in summary.to_dict()["profiles"]
+    ]
+
+
+def test_host_calls_belong_to_the_gpu_that_their_thread_works_with(write):
+    events = []
+    for number, (device, thread) in enumerate([(0, 1), (1, 2), (1, 2), (1, 1)], start=1):
+        span = {"ph": "X", "ts": 100 * number, "dur": 5, "pid": 9, "tid": thread}
+        events.append(span | {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "args": {"correlation": number}})
+        events.append(span | {"cat": "cuda_runtime", "name": "cudaStreamSynchronize", "ts": 100 * number + 10})
+        events.append(span | {"cat": "kernel", "name": "k", "args": {"correlation": number, "device": device}})
+    assert host_calls(summarize(write("t", json.dumps({"traceEvents": events})))) == [
+        {"cudaLaunchKernel": 1, "cudaStreamSynchronize": 1},
+        {"cudaLaunchKernel": 3, "cudaStreamSynchronize": 3},
+    ]
+
+
+def test_host_calls_in_a_database_follow_their_launches(export):
+    with sqlite3.connect(export) as database:
+        database.executescript("""
+            INSERT INTO StringIds VALUES (3, 'cudaLaunchKernel');
+            ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL ADD correlationId;
+            INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1000, 3000, 1, 1, 7);
+            CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
+            INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (0, 10, 5, 7, 3);
+        """)
+    assert host_calls(summarize(export)) == [{}, {"cudaLaunchKernel": 1}]
+
+
+def test_summed_host_calls_of_several_gpus_belong_to_none(write):
+    launches = "Start (ns),Duration (ns),Device,Name\n0,500,T4 (0),a\n0,700,T4 (1),b\n\n"
+    summary = summarize(write("log", launches + kernel_csv({"cudaMalloc": (3, 900)}, "Num Calls")))
+    assert list(zip(summary.profiles["device"], host_calls(summary), strict=True)) == [
+        ("", {"cudaMalloc": 3}),
+        ("0", {}),
+        ("1", {}),
+    ]

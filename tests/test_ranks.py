@@ -52,3 +52,9 @@ def test_equal_coarse_traces_are_counted_with_a_note(job, write):
 def test_a_summary_of_profiles_has_no_groups(job, benchbook):
     run = benchbook("summary", job("a", 2), "--group-by", "rank")
     assert (run.status, "--group-by is for measurements" in run.err) == (2, True)
+
+
+def test_a_jobs_unlisted_time_has_no_number_of_calls(job, write):
+    write("a/cut.csv", "Time (%),Total Time (ns),Instances,Name\n80.0,800,3,gemm\n")
+    kernels = summarize(job("a", 2)).job_kernels.set_index("name")
+    assert kernels["calls"].isna().to_dict() == {"gemm": False, "relu": False, "(unlisted)": True}

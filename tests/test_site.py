@@ -1,4 +1,4 @@
-"""Building the site: parameters, failures, make's bookkeeping, and notebooks stored by earlier releases."""
+"""Building the site: parameters, failures, and make's bookkeeping."""
 
 import os
 import shutil
@@ -9,7 +9,6 @@ from conftest import ROOT
 
 from analysis import InputError
 from analysis.publish.parameters import Typed, convert, with_values
-from analysis.publish.running import execute
 
 
 @pytest.mark.parametrize(
@@ -68,8 +67,3 @@ def test_make_rebuilds_only_what_is_stale(project):
         os.utime(path, (path.stat().st_mtime - 0.05,) * 2)
     (project / "data/raw/04-miopen/tables.txt").touch()
     assert built() == ["04"]
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_stored_notebooks_still_run(path):
-    assert "1.07× faster" in str(execute(path, {}).cells)

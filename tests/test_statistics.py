@@ -7,10 +7,10 @@ from builders import times_csv
 from scipy import stats
 
 from analysis import compare
-from analysis.metrics import significance
+from analysis.metrics.compare import significance
+from analysis.metrics.compare.speedups import score_cases
 from analysis.metrics.matching import Matched
-from analysis.metrics.observations import Metric
-from analysis.metrics.speedups import score_cases
+from analysis.metrics.metric import Metric
 
 
 def noisy(rng, cases, repeats):
@@ -25,8 +25,8 @@ def score(old, new, gate):
         "value": np.hstack([old, new]).ravel(),
         "statistic": "median",
     }
-    matched = Matched(pd.DataFrame(index=range(cases)), pd.DataFrame(rows), pd.Series(dtype=object), [])
-    return score_cases(matched, Metric("time", "s"), gate)[0]
+    matched = Matched(pd.DataFrame(index=range(cases)), pd.DataFrame(rows), pd.DataFrame(rows), [])
+    return score_cases(matched, Metric("time", "s"), gate)[0].data
 
 
 @pytest.mark.parametrize(("n", "m"), [(4, 4), (3, 8), (6, 6)])

@@ -1,9 +1,9 @@
 """benchbook's Python API: `load` logs, then `summarize` or `compare` them. See docs/api.md."""
 
-from analysis.errors import InputError
-from analysis.metrics.comparison import Comparison, Comparisons, compare
-from analysis.metrics.summary import Summary, summarize
-from analysis.model import Logs
-from analysis.readers.loading import load
+from analysis.api import Comparisons, Summary, compare, summarize
+from analysis.model.errors import InputError
+from analysis.model.logs import Logs
+from analysis.readers.load import load
+from analysis.results.comparison import Comparison
 
 __all__ = ["Comparison", "Comparisons", "InputError", "Logs", "Summary", "compare", "load", "summarize"]

@@ -6,6 +6,7 @@ from typing import Any
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser for every subcommand."""
     parser = argparse.ArgumentParser(
         prog="benchbook",
         description="Reports from raw GPU profiler and benchmark logs.",

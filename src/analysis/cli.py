@@ -12,15 +12,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from analysis import Comparisons, InputError, Logs, compare, load, summarize
+from analysis.api import Comparisons, Summary, compare, summarize
 from analysis.arguments import build_parser
-from analysis.present import plain, views
+from analysis.model.errors import InputError
+from analysis.model.logs import Logs
+from analysis.present.renderers import plain
+from analysis.present.views.report import short_report
+from analysis.readers.load import load
 
 _SHARED_OPTIONS = ("metric", "filters", "exclude", "group_by")
 _COMPARE_OPTIONS = ("baseline", "candidates", "names", "higher_is_better", "fail_if_slower")
+_WIDEST_TEXT = 120  # longer lines are hard to read
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
     gc.freeze()  # sweeping what the imports made, again and at exit, would take a tenth of a short run
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -36,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _analyse(arguments: argparse.Namespace) -> int:
     is_summary = arguments.command == "summary"
-    options = {name: getattr(arguments, name) for name in _SHARED_OPTIONS + (() if is_summary else _COMPARE_OPTIONS)}
+    names = _SHARED_OPTIONS if is_summary else _SHARED_OPTIONS + _COMPARE_OPTIONS
+    options = {name: getattr(arguments, name) for name in names}
     together = is_summary or arguments.baseline is not None
     groups = [tuple(arguments.logs)] if together else [(path,) for path in arguments.logs]
     parsed = {paths: _load(paths, arguments) for paths in dict.fromkeys(groups)}
@@ -47,7 +54,8 @@ def _analyse(arguments: argparse.Namespace) -> int:
             from analysis.publish.site import publish_report
 
             values = options | {name: getattr(arguments, name) for name in ("logs", "unit", "rules", "top_n")}
-            publish_report(_template_for(result), values | {"folder": str(Path.cwd())}, parsed, arguments.output)
+            template = "summary" if is_summary else "speedup"
+            publish_report(template, values | {"folder": str(Path.cwd())}, parsed, arguments.output)
     _print(_rendered(result, arguments))
     if arguments.output:
         print(f"Wrote {arguments.output / 'index.html'}", file=sys.stderr)
@@ -60,19 +68,15 @@ def _load(paths: Sequence[str], arguments: argparse.Namespace) -> Logs:
     return logs.assume_unit(arguments.unit) if arguments.unit else logs
 
 
-def _template_for(result: views.Result) -> str:
-    if not isinstance(result, Comparisons):
-        return "summary"
-    return "profile_diff" if result[0].metric.of_profiles else "speedup"
-
-
-def _rendered(result: views.Result, arguments: argparse.Namespace) -> str:
+def _rendered(result: Summary | Comparisons, arguments: argparse.Namespace) -> str:
     if arguments.format == "json":
         return json.dumps(result.to_dict(), indent=1, allow_nan=False)
-    blocks = views.short_report(result, arguments.top_n)
+    blocks = short_report(result, arguments.top_n)
     if arguments.format == "markdown":
         return plain.markdown(blocks)
-    return plain.terminal(blocks, min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else None)
+    if not sys.stdout.isatty():
+        return plain.terminal(blocks)
+    return plain.terminal(blocks, min(shutil.get_terminal_size().columns, _WIDEST_TEXT))
 
 
 def _print(text: str) -> None:
@@ -85,12 +89,14 @@ def _print(text: str) -> None:
 @contextmanager
 def _status(text: str) -> Iterator[None]:
     """On a terminal, say what is going on for as long as it lasts."""
-    shown = sys.stderr.isatty()
-    print((f"{text[:70]}…\r" if shown else ""), end="", file=sys.stderr, flush=True)
+    if not sys.stderr.isatty():
+        yield
+        return
+    print(f"{text[:70]}…\r", end="", file=sys.stderr, flush=True)
     try:
         yield
     finally:
-        print(("\x1b[K" if shown else ""), end="", file=sys.stderr, flush=True)
+        print("\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def _report(arguments: argparse.Namespace) -> int:

@@ -1,10 +1,8 @@
 """What notebooks use to read logs and show results: `from analysis import notebook as nb`. See docs/api.md."""
 
-import json
-import os
-import pickle
 from collections.abc import Iterable, Mapping
 from contextlib import chdir
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,17 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from analysis.metrics.selection import Texts, as_list
-from analysis.metrics.speedups import geomean
-from analysis.model import Logs
-from analysis.present import rich, shared_view, views
-from analysis.present.blocks import Block, Chart, Format, Table, Text
+from analysis.api import Texts, as_list
+from analysis.metrics.compare.speedups import geomean
+from analysis.model.logs import Logs
+from analysis.model.wording import duration, percent, ratio, times_faster
+from analysis.present import charts
+from analysis.present.blocks import Block, Format, Table, Text
+from analysis.present.renderers.notebook import output
+from analysis.present.views.notes import note_blocks, source_blocks
+from analysis.present.views.report import Result, notes_of, view_of
 from analysis.publish import environment, parameters
-from analysis.readers.loading import load
-from analysis.units import duration, percent, ratio, times_faster
+from analysis.readers.load import load
 
 __all__ = [
     "answer", "caution", "chart", "check_parameters", "duration", "evidence", "findings", "geomean", "lead", "notes",
@@ -37,15 +38,12 @@ def check_parameters() -> None:
 def read(paths: Texts, *, folder: str | None = None, rules: str | None = None, unit: str | None = None) -> Logs:
     """`load`, for a notebook that may run from anywhere: relative paths start in `folder`, or here, or further up."""
     names = as_list(paths)
-    if handed_over := os.environ.get(environment.PARSED_LOGS):
-        return pickle.loads(Path(handed_over).read_bytes())[tuple(names)]
-    here, caller = Path.cwd(), json.loads(os.environ.get(environment.CALLER, "{}"))
-    typed = any(
-        value in (names, *names) or (isinstance(value, list) and paths in value) for value in caller.get("values", ())
-    )
-    starts = [Path(start) for start in (folder, typed and caller["folder"]) if start]
-    starts = [start for start in (*starts, here, *here.parents) if all((start / name).exists() for name in names)]
-    with chdir(starts[0] if starts else here):
+    if (logs := environment.handed_over(names)) is not None:
+        return logs
+    here = Path.cwd()
+    starts = [Path(start) for start in (folder, environment.caller_folder(names)) if start] + [here, *here.parents]
+    start = next((start for start in starts if all((start / name).exists() for name in names)), here)
+    with chdir(start):
         logs = load(*names, rules=rules)
     return logs.assume_unit(unit) if unit else logs
 
@@ -56,10 +54,12 @@ def lead(*sentences: str) -> None:
 
 
 def say(*sentences: str) -> None:
+    """A paragraph."""
     _show([Text(" ".join(sentences))])
 
 
 def caution(*sentences: str) -> None:
+    """A warning."""
     _show([Text(" ".join(sentences), "caution")])
 
 
@@ -78,36 +78,38 @@ def table(
 
 def chart(kind: str, title: str, data: pd.DataFrame, **options: Any) -> None:
     """One of bars, stacked, waterfall, ratios, scatter and grid."""
-    _show([Chart(kind, title, data, options)])
+    _show([charts.KINDS[kind](title, data, **options)])
 
 
-def answer(result: views.Result) -> None:
+def answer(result: Result) -> None:
     """The headline, its doubts and one figure."""
-    _show(views.view_of(result).answer(result))
+    _show(view_of(result).answer(result))
 
 
-def findings(result: views.Result, top: int = 4, *, heading: bool = True) -> None:
-    blocks = views.view_of(result).findings(result, top)
-    _show(block for block in blocks if heading or block.tone != "heading")
+def findings(result: Result, top: int = 4, *, heading: bool = True) -> None:
+    """What the result means, most time at stake first."""
+    blocks = view_of(result).findings(result, top)
+    _show(block for block in blocks if heading or not (isinstance(block, Text) and block.tone == "heading"))
 
 
-def evidence(result: views.Result, top: int = 10) -> None:
+def evidence(result: Result, top: int = 10) -> None:
     """The figures and tables behind the answer."""
-    _show(views.view_of(result).evidence(result, top))
+    _show(view_of(result).evidence(result, top))
 
 
-def notes(*results: views.Result | Logs) -> None:
-    found = [note for each in results for note in (each.notes if isinstance(each, Logs) else views.notes_of(each))]
-    _show(shared_view.note_blocks(found, 12, on_page=True))
+def notes(*results: Result | Logs) -> None:
+    """What was skipped, assumed or suspect."""
+    found = [each.notes if isinstance(each, Logs) else notes_of(each) for each in results]
+    _show(note_blocks(chain(*found), 12, on_page=True))
 
 
-def sources(*results: views.Result | Logs) -> None:
+def sources(*results: Result | Logs) -> None:
     """The files that were read, with their checksums."""
     files = pd.concat([result.sources for result in results]).drop_duplicates()
-    _show([Text("Sources", "heading"), shared_view.source_table(files)])
+    _show(source_blocks(files))
 
 
 def _show(blocks: Iterable[Block]) -> None:
     for block in blocks:
-        data, metadata = rich.output(block)
+        data, metadata = output(block)
         display(data, metadata=metadata, raw=True)

@@ -7,6 +7,7 @@ import pycxxfilt
 
 _CUT = ("...", "…")
 _LONGEST_MANGLED = 16_384  # the demangler recurses, and real names are far shorter
+_LONGEST_SHORT = 72  # fits a table's column
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w{0,300}::|_INTERNAL_\w{0,300}::")
 _SUFFIX = re.compile(r"\.kd$| \[clone [^\]]{0,40}\]$")
 _BRACKET = re.compile(r"[<>()]")
@@ -38,6 +39,7 @@ _SPELLING_NOISE = [
 
 @lru_cache(maxsize=16_384)
 def demangle(name: str) -> str:
+    """The name as C++ spells it, or unchanged if it is not mangled or cannot be read."""
     name = _SUFFIX.sub("", name)
     if not name.startswith("_Z") or len(name) > _LONGEST_MANGLED:
         return name
@@ -48,6 +50,7 @@ def demangle(name: str) -> str:
 
 
 def is_cut(name: str) -> bool:
+    """Whether the profiler cut this name short."""
     return name.endswith(_CUT)
 
 
@@ -64,8 +67,10 @@ def split_name(name: str) -> tuple[str, str]:
         name = name.partition("::type ")[2] or name
     name = name.removeprefix("void ")
     first = _BRACKET.search(name)
-    if not first or first[0] != "<":
-        return name[: first.start()].strip() if first else name, ""
+    if not first:
+        return name, ""
+    if first[0] != "<":
+        return name[: first.start()].strip(), ""
     depth = 0
     for bracket in re.finditer("[<>]", name):
         depth += 1 if bracket[0] == "<" else -1
@@ -85,12 +90,13 @@ def short_name(name: str) -> str:
     """The function without its namespaces; for a generic kernel, with the operation that it applies."""
     function = function_name(name)
     # Of a name that the profiler cut short, the namespace may be the only part that says something.
-    short = "::".join(function.split("::")[-2 if is_cut(function) or function.endswith("::kernel") else -1 :]) or name
+    kept_parts = 2 if is_cut(function) or function.endswith("::kernel") else 1
+    short = "::".join(function.split("::")[-kept_parts:]) or name
     if _GENERIC.search(short) and (operation := _OPERATION.search(split_name(name)[1])):
         short = f"{short}<{operation[0]}>"
     if tensile := re.match(r"Cijk_\w{0,200}?_(MT\d+x\d+x\d+(?:_MI\d+x\d+)?)", short):
         short = f"Cijk_{tensile[1]}"
-    return short if len(short) <= 72 else f"{short[:71]}…"
+    return short if len(short) <= _LONGEST_SHORT else f"{short[: _LONGEST_SHORT - 1]}…"
 
 
 @lru_cache(maxsize=16_384)

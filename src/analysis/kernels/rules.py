@@ -10,17 +10,20 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 import webencodings
 
-from analysis.errors import InputError
 from analysis.kernels.names import demangle, function_name, short_name
+from analysis.model.errors import InputError
 
 Category = Literal[
     "matmul", "convolution", "attention", "normalization", "pooling", "reduction", "elementwise", "indexing",
     "layout", "random", "communication", "memory", "other",
 ]  # fmt: skip
 CATEGORIES: tuple[str, ...] = get_args(Category)
+_LONGEST_FUNCTION = 400  # bounds the cost of the patterns
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One row of a rules file; docs/kernels.md describes the keys."""
+
     name: str
     function: str = ""
     anywhere: str = ""
@@ -43,6 +46,8 @@ class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Traits(NamedTuple):
+    """What a kernel's name says about it, and the rules that decided so."""
+
     name: str
     short_name: str
     category: str
@@ -52,11 +57,14 @@ class Traits(NamedTuple):
 
 
 class Classifier:
+    """Call it with a name as printed, and perhaps a kind, to get its Traits."""
+
     def __init__(self, user_rules: str | PathLike[str] | None = None) -> None:
         self._rules = _read_rules(Path(user_rules)) if user_rules else ()
         self._known: dict[tuple[str, str], Traits] = {}
 
     def __call__(self, printed_name: str, kind: str = "kernel") -> Traits:
+        """Each name is classified once."""
         key = printed_name, kind
         if key not in self._known:
             self._known[key] = self._classify(demangle(printed_name), kind)
@@ -67,7 +75,7 @@ class Classifier:
             return Traits(name, name, "memory", False, False, "copy or memset")
         if kind != "kernel":
             return Traits(name, name, "other", None, False, "")
-        function = function_name(name)[:400]  # bounds the cost of the patterns
+        function = function_name(name)[:_LONGEST_FUNCTION]
         matching = [
             rule
             for rule in self._rules + _built_in_rules()

@@ -1,1 +1,1 @@
-"""Tables in, tables out: speedups, certainty, shares, attribution and findings."""
+"""Tables in, tables out: cases, speedups, certainty, shares and attribution. Nothing here opens a file."""

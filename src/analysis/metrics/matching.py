@@ -1,66 +1,81 @@
-"""Match the cases of two sides, and gather the repeats of each."""
+"""Match the cases of any number of sides, and gather the repeats of each."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from analysis.model import Note, label_columns
+from analysis.model.labels import Labelled
+from analysis.model.notes import Note
 
 _IDENTITIES = {"name", "case", "test", "benchmark", "kernel", "op", "op_name", "function"}
 _NAMES_A_SIDE = {"command", "series", "table", "file", "run"}
-# The median, or else a statistic that both sides print. Samples stand in for any but a single cold run.
-_STATISTICS = {"median": "median", "mean": "mean", "min": "min", "max": "max", "once": None}
+# The median, or else a statistic that all sides print. Samples stand in for any but a single cold run.
+_STATISTICS = ("median", "mean", "min", "max", "once")
 
 
 class Matched(NamedTuple):
-    labels: pd.DataFrame  # a row for each case of either side
-    repeats: pd.DataFrame  # case, side (0 or 1), value, statistic and origin (the index it had), for shared cases
-    reasons: pd.Series  # why each other case has no pair
+    """Cases are numbered from zero, and sides by their place in the list.
+
+    `labels` has a row for each case of any side. `observed` has all observations, with their `case` and `side`.
+    `repeats` has those on the one statistic that a case is judged by, sorted by case, side and value.
+    """
+
+    labels: pd.DataFrame
+    observed: pd.DataFrame
+    repeats: pd.DataFrame
     notes: list[Note]
 
 
-def match_cases(baseline: pd.DataFrame, candidate: pd.DataFrame) -> Matched:
-    rows = pd.concat([baseline, candidate])
-    side = np.repeat([0, 1], [len(baseline), len(candidate)])
-    labels = rows[label_columns(rows)].fillna("")
-    labels, notes = _without_side_labels(labels, side)
-    case = labels.groupby(list(labels), sort=False).ngroup() if len(labels.columns) else pd.Series(0, rows.index)
-    rows = rows[["value", "statistic"]].assign(case=case.to_numpy(), side=side).reset_index(names="origin")
-    labels = labels[~case.duplicated().to_numpy()].reset_index(drop=True)
-    repeats = _on_a_shared_statistic(rows)
-    sides = rows[~rows["case"].isin(repeats["case"])].groupby("case")["side"].mean()
-    reasons = sides.map({0: "only in the baseline", 1: "only in the candidate"}).astype(object)
-    return Matched(labels, repeats, reasons.fillna("the sides print no statistic in common"), notes)
-
-
-def _without_side_labels(labels: pd.DataFrame, side: np.ndarray) -> tuple[pd.DataFrame, list[Note]]:
-    """Drop labels that have one value on each side, as long as others still say which case is which."""
-    values = {label: [labels[label][side == which].unique() for which in (0, 1)] for label in labels}
-    differing = {
-        label: (first[0], second[0])
-        for label, (first, second) in values.items()
-        if len(first) == len(second) == 1 and first[0] != second[0] and label not in _IDENTITIES
-    }
-    identified = any(label in _IDENTITIES or len(values[label][0]) > 1 for label in labels if label not in differing)
-    dropped = {label: pair for label, pair in differing.items() if identified or label in _NAMES_A_SIDE}
+def match_cases(sides: Sequence[Labelled]) -> Matched:
+    """Observations are of one case if their labels agree, but for labels that only name the side."""
+    rows = Labelled.stack([side.with_data(side=number) for number, side in enumerate(sides)])
+    side_labels = _side_labels(rows)
+    rows = rows.only_labels([label for label in rows.labels if label not in side_labels])
+    observed = rows.data.assign(case=rows.case_numbers())
+    labels = rows.labels[~observed["case"].duplicated()].reset_index(drop=True)
     notes = [
-        Note(f"Cases were matched although {label} differs: {a or 'none'} against {b or 'none'}.", doubt=True)
-        for label, (a, b) in dropped.items()
+        Note(f"Cases were matched although {label} differs: {' against '.join(values)}.", doubt=True)
+        for label, values in side_labels.items()
     ]
-    return labels.drop(columns=list(dropped)), notes
+    return Matched(labels, observed, _on_a_shared_statistic(observed), notes)
+
+
+def _side_labels(rows: Labelled) -> dict[str, list[str]]:
+    """Labels with one value on each side, and those values, as long as others still say which case is which."""
+    by_side = rows.labels.groupby(rows.data["side"])
+    varies_within = (by_side.nunique() > 1).any()
+    differing = [label for label in rows.varying_labels() if not varies_within[label] and label not in _IDENTITIES]
+    is_identified = any(label in _IDENTITIES or varies_within[label] for label in rows.labels)
+    return {
+        label: [value or "none" for value in by_side[label].first()]
+        for label in differing
+        if is_identified or label in _NAMES_A_SIDE
+    }
 
 
 def _on_a_shared_statistic(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each case, the best statistic that every side with that case can give."""
     chosen = []
-    for statistic, of_samples in _STATISTICS.items():
-        offered = rows[rows["statistic"].isin([statistic, "sample"] if of_samples else [statistic])]
-        offered = offered[offered.groupby("case")["side"].transform("nunique") == 2]
-        is_sample = offered["statistic"] == "sample"
-        offered = offered[is_sample | ~is_sample.groupby([offered["case"], offered["side"]]).transform("any")]
-        if statistic != "median" and (is_sample := offered["statistic"] == "sample").any():
-            reduced = offered[is_sample].groupby(["case", "side"], as_index=False)["value"].agg(of_samples)
-            offered = pd.concat([offered[~is_sample], reduced])
+    for statistic in _STATISTICS:
+        offered = _offers(rows, statistic)
+        sides_with_case = offered["case"].map(rows.groupby("case")["side"].nunique())
+        offered = offered[offered.groupby("case")["side"].transform("nunique") == sides_with_case]
         chosen.append(offered.assign(statistic=statistic))
         rows = rows[~rows["case"].isin(offered["case"])]
+        if rows.empty:
+            break
     return pd.concat(chosen).sort_values(["case", "side", "value"], kind="stable")
+
+
+def _offers(rows: pd.DataFrame, statistic: str) -> pd.DataFrame:
+    """What each side can give for a statistic: its samples if it has any, or else what it printed."""
+    if statistic == "once":
+        return rows[rows["statistic"] == statistic]
+    is_sample = rows["statistic"] == "sample"
+    has_samples = is_sample.groupby([rows["case"], rows["side"]]).transform("any")
+    printed, samples = rows[(rows["statistic"] == statistic) & ~has_samples], rows[is_sample]
+    if statistic != "median":  # for a median, the samples stay as repeats
+        reduced = samples.groupby(["case", "side"])["value"].transform(statistic)
+        samples = samples.assign(value=reduced).drop_duplicates(["case", "side"])
+    return pd.concat([printed, samples])

@@ -2,65 +2,65 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from analysis import units
-from analysis.errors import InputError
-from analysis.model import Logs, Note, label_columns, listing
+from analysis.model.errors import InputError
+from analysis.model.logs import Logs
+from analysis.model.notes import Note
+from analysis.model.wording import duration, listing
 
-Texts = str | Sequence[str]
 _FILTER = re.compile(r"([^=!]+)(!?=)(.*)")
 _PROFILE_LABELS = ["profile", "gpu", "rank", "device"]
 
 
-def as_list(texts: Texts | None) -> list[str]:
-    return [texts] if isinstance(texts, str) else [str(text) for text in texts or ()]
+def apply_filters(sides: Sequence[Logs], filters: Sequence[str]) -> tuple[list[Logs], list[Note]]:
+    """The sides with only the cases and profiles that fit. Raises if that leaves a side empty."""
+    if not filters:
+        return list(sides), []
+    kept = [_filtered(logs, filters) for logs in sides]
+    before, after = (sum(len(logs.measurements) + len(logs.profiles) for logs in each) for each in (sides, kept))
+    return kept, [Note(f"The filter {' and '.join(filters)} leaves out {before - after:,} of {before:,} values.")]
 
 
-def find_label(name: str, labels: Iterable[str]) -> str:
-    known = list(labels)
-    found = [label for label in known if label.lower() in (name.lower(), f"{name.lower()}_")]
-    if not found:
-        raise InputError(f"There is no label {name!r}. The labels are: {listing(known, 20) or 'none'}.")
-    return name if name in found else found[0]
-
-
-def keep_profiles(logs: Logs, keep: Iterable[str]) -> Logs:
-    names = set(keep)
-    tables = {name: getattr(logs, name) for name in ("kernels", "profiles", "activity")}
-    return replace(logs, **{name: table[table["profile"].isin(names)] for name, table in tables.items()})
-
-
-def select(sides: Sequence[Logs], filters: Texts, exclude: Texts) -> tuple[list[Logs], list[Note]]:
-    """The narrowed logs, and a note for each exclusion."""
+def exclude_kernels(sides: Sequence[Logs], patterns: Sequence[str]) -> tuple[list[Logs], list[Note]]:
+    """The sides without the kernels whose name or category fits, and a note for each pattern."""
     sides, notes = list(sides), []
-    if wanted := as_list(filters):
-        before = sum(len(logs.measurements) + len(logs.profiles) for logs in sides)
-        sides = [_filtered(logs, wanted) for logs in sides]
-        left_out = before - sum(len(logs.measurements) + len(logs.profiles) for logs in sides)
-        notes.append(Note(f"The filter {' and '.join(wanted)} leaves out {left_out:,} of {before:,} values."))
-    for pattern in as_list(exclude):
+    for pattern in patterns:
         masks = [_is_excluded(logs.kernels, pattern) for logs in sides]
         dropped = [logs.kernels[mask] for logs, mask in zip(sides, masks, strict=True)]
-        names = listing(dict.fromkeys(name for rows in dropped for name in rows["short_name"]), 4)
-        if not names:
-            notes.append(Note(f"Excluded nothing: no kernel's name contains “{pattern}”, and it is no category."))
-            continue
-        times = " and ".join(units.duration(rows["time_s"].sum()) for rows in dropped)
-        timeline = " The timeline still includes it." if any(len(logs.activity) for logs in sides) else ""
-        notes.append(Note(f"Excluded “{pattern}”: {times} in {names}.{timeline}"))
+        notes.append(_exclusion_note(pattern, dropped, is_traced=any(len(logs.activity) for logs in sides)))
         sides = [replace(logs, kernels=logs.kernels[~mask]) for logs, mask in zip(sides, masks, strict=True)]
     return sides, notes
 
 
-def _filtered(logs: Logs, filters: list[str]) -> Logs:
-    labels = logs.measurements[label_columns(logs.measurements)]
-    profile_labels = logs.profiles[_PROFILE_LABELS].astype(str)
-    measurements = logs.measurements[_matches(labels, filters)]
-    kept = keep_profiles(logs, logs.profiles.loc[_matches(profile_labels, filters), "profile"])
+def fits(labels: pd.DataFrame, filters: Sequence[str]) -> pd.Series:
+    """Which rows fit. `label=value` filters on one label are alternatives; all others must hold together."""
+    columns = {label.lower().rstrip("_"): label for label in labels}
+    keep = pd.Series(True, index=labels.index)
+    alternatives: dict[str, pd.Series] = defaultdict(lambda: pd.Series(False, index=labels.index))
+    for text in filters:
+        parts = _FILTER.fullmatch(text)
+        label = columns.get(parts[1].strip().lower().rstrip("_")) if parts else None
+        if not (parts and label):
+            keep &= _is_in_any_label(labels, text)
+            continue
+        hit = labels[label].str.fullmatch(_wildcard(parts[3].strip()), case=False, na=False)
+        if parts[2] == "=":
+            alternatives[label] |= hit
+        else:
+            keep &= ~hit
+    for hit in alternatives.values():
+        keep &= hit
+    return keep
+
+
+def _filtered(logs: Logs, filters: Sequence[str]) -> Logs:
+    labels, profile_labels = logs.measured.labels, logs.profiles[_PROFILE_LABELS].astype(str)
+    measurements = logs.measurements[fits(labels, filters)]
+    kept = logs.only_profiles(logs.profiles.loc[fits(profile_labels, filters), "profile_id"])
     if measurements.empty and kept.profiles.empty:
         shown = labels if len(labels) else profile_labels
         found = "; ".join(f"{label}: {listing(shown[label].dropna().unique(), 6)}" for label in shown)
@@ -69,30 +69,26 @@ def _filtered(logs: Logs, filters: list[str]) -> Logs:
     return replace(kept, measurements=measurements)
 
 
-def _matches(labels: pd.DataFrame, filters: list[str]) -> pd.Series:
-    """`label=value` filters on one label are alternatives; all other filters must hold together."""
-    keep, alternatives = pd.Series(True, index=labels.index), defaultdict(list)
-    columns = {label.lower().rstrip("_"): label for label in labels}
-    for text in filters:
-        parts = _FILTER.fullmatch(text)
-        if parts and (label := columns.get(parts[1].strip().lower())):
-            hit = labels[label].str.fullmatch(_wildcard(parts[3].strip()), case=False, na=False)
-            if parts[2] == "=":
-                alternatives[label].append(hit)
-            else:
-                keep &= ~hit
-        else:
-            hits = [labels[label].str.contains(_wildcard(text), case=False, na=False) for label in labels]
-            keep &= pd.concat(hits, axis=1).any(axis=1) if hits else False
-    for hits in alternatives.values():
-        keep &= pd.concat(hits, axis=1).any(axis=1)
-    return keep
+def _is_in_any_label(labels: pd.DataFrame, text: str) -> pd.Series:
+    found = pd.Series(False, index=labels.index)
+    for _, values in labels.items():
+        found |= values.str.contains(_wildcard(text), case=False, na=False)
+    return found
 
 
 def _is_excluded(kernels: pd.DataFrame, pattern: str) -> pd.Series:
     names = kernels["name"].astype(str) + " " + kernels["printed_name"].astype(str)
     hit = names.str.contains(_wildcard(pattern), case=False) | (kernels["category"] == pattern)
     return hit & kernels["kind"].isin(["kernel", "copy", "graph"])
+
+
+def _exclusion_note(pattern: str, dropped: list[pd.DataFrame], is_traced: bool) -> Note:
+    names = listing(dict.fromkeys(name for rows in dropped for name in rows["short_name"]), 4)
+    if not names:
+        return Note(f"Excluded nothing: no kernel's name contains “{pattern}”, and it is no category.")
+    times = " and ".join(duration(rows["time_s"].sum()) for rows in dropped)
+    message = f"Excluded “{pattern}”: {times} in {names}."
+    return Note(f"{message} The timeline still includes it." if is_traced else message)
 
 
 def _wildcard(pattern: str) -> str:

@@ -6,15 +6,24 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from analysis import units
-from analysis.errors import InputError
+from analysis.model import wording
+from analysis.model.errors import InputError
+from analysis.present.charts import Chart
 
 Format = Callable[[float], str]
+_SHARE_WORDS = {"share", "overlap", "gap"}
 _RATIO_WORDS = {"speedup", "geomean", "total", "worst", "best", "low", "high", "ratio"}
+_NAMED_FORMATS: dict[str, Format] = {
+    "delta_s": wording.signed_duration,
+    "p_value": "{:.2g}".format,
+    "line": "{:.0f}".format,
+}
 
 
 @dataclass
 class Text:
+    """A heading or a paragraph."""
+
     text: str
     tone: Literal["heading", "lead", "plain", "caution", "aside"] = "plain"
     title: str = ""  # set in bold before the text
@@ -34,18 +43,22 @@ class Table:
     def __post_init__(self) -> None:
         if self.top < 1:
             raise InputError(f"A table must show at least one row, not {self.top}.")
+        self.frame = for_readers(self.frame)
 
     def cells(self, rows: int) -> pd.DataFrame:
-        """The first rows as text, under their column names. `short_name` stands in for `name`."""
+        """The first rows as text, under their column names. A kernel's `short_name` stands in for its `name`."""
         frame = self.frame.head(rows)
         shown = self.columns or [column for column in frame if column != "short_name"]
-        source = {column: "short_name" if column == "name" and "short_name" in frame else column for column in shown}
-        return pd.DataFrame({column: [self._cell(column, v) for v in frame[source[column]]] for column in shown})
+        if "short_name" in frame and "short_name" not in shown:
+            frame = frame.assign(name=frame["short_name"])
+        return pd.DataFrame({column: [self._cell(column, value) for value in frame[column]] for column in shown})
 
     def is_numeric(self, column: str) -> bool:
+        """Whether the column holds numbers, which align right."""
         return self.frame[column].dtype.kind in "fiu"
 
     def heading(self, column: str) -> str:
+        """Our columns lose their unit suffix, as their cells carry it. Labels stay as they are."""
         if self.frame[column].dtype.kind not in "fiub":
             return column
         return column.removesuffix("_s").removesuffix("_bytes").replace("_", " ").replace("gpu", "GPU")
@@ -55,35 +68,33 @@ class Table:
             return "–"
         if self.frame[column].dtype.kind == "b":
             return "yes" if value else "no"
-        return self.formats.get(column, format_for(column))(value) if self.is_numeric(column) else str(value)
-
-
-@dataclass
-class Chart:
-    """Drawn only when a notebook shows it, so that terminal output needs no plotting library."""
-
-    kind: str  # a function in `charts`
-    title: str
-    data: pd.DataFrame
-    options: dict[str, Any] = field(default_factory=dict)
+        if self.is_numeric(column):
+            return self.formats.get(column, format_for(column))(value)
+        return str(value)
 
 
 Block = Text | Table | Chart
 
 
+def for_readers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without the numbers that join our tables, which mean nothing outside. A label of that name is text, and stays."""
+    return frame.drop(columns=frame.select_dtypes("number").columns.intersection(["profile_id"]))
+
+
 def format_for(column: str) -> Format:
+    """How to write the numbers of a column, going by its name."""
     words = set(column.lower().replace(" ", "_").split("_"))
-    if column == "delta_s":
-        return lambda seconds: f"{'+' if seconds > 0 else ''}{units.duration(seconds)}"
-    if column.endswith(("_s", "_bytes")):
-        return units.duration if column.endswith("_s") else units.size
-    if words & {"share", "overlap", "gap"}:
-        return units.percent
+    if column in _NAMED_FORMATS:
+        return _NAMED_FORMATS[column]
+    if column.endswith("_s"):
+        return wording.duration
+    if column.endswith("_bytes"):
+        return wording.size
+    if words & _SHARE_WORDS:
+        return wording.percent
     if words & _RATIO_WORDS:
-        return lambda ratio: f"{ratio:,.3f}×"
-    if column == "p_value":
-        return lambda p: f"{p:.2g}"
-    return (lambda line: f"{line:.0f}") if column == "line" else lambda value: units.quantity(value, "")
+        return "{:,.3f}×".format
+    return lambda value: wording.quantity(value, "")
 
 
 def shorten(text: str, width: int) -> str:
@@ -93,4 +104,5 @@ def shorten(text: str, width: int) -> str:
 
 
 def printable(text: str) -> str:
+    """With a space for each control character."""
     return "".join(character if character.isprintable() else " " for character in text)

@@ -1,4 +1,40 @@
-"""The environment variables through which the command speaks to a notebook's kernel."""
+"""What the command tells a notebook's kernel, through environment variables. Both ends are here."""
 
-PARSED_LOGS = "BENCHBOOK_PARSED_LOGS"  # a private file of logs that the command has already read
-CALLER = "BENCHBOOK_CALLER"  # JSON: the `folder` where the command ran, and the `values` that it was given
+import json
+import os
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.model.logs import Logs
+
+_PARSED_LOGS = "BENCHBOOK_PARSED_LOGS"
+_CALLER = "BENCHBOOK_CALLER"
+
+
+def hand_over(parsed: Mapping[tuple[str, ...], Logs], scratch: Path) -> dict[str, str]:
+    """Variables that give a kernel the logs that were read from these paths, by way of a private folder."""
+    path = scratch / "logs.pickle"
+    path.write_bytes(pickle.dumps(parsed))
+    return {_PARSED_LOGS: str(path)}
+
+
+def handed_over(paths: Sequence[str]) -> Logs | None:
+    """In a kernel: these logs, if the command has already read them."""
+    if _PARSED_LOGS not in os.environ:
+        return None
+    return pickle.loads(Path(os.environ[_PARSED_LOGS]).read_bytes())[tuple(paths)]
+
+
+def describe_caller(values: Iterable[Any]) -> dict[str, str]:
+    """Variables that tell a kernel where the command ran, and which parameter values it was given."""
+    return {_CALLER: json.dumps({"folder": str(Path.cwd()), "values": list(values)})}
+
+
+def caller_folder(paths: list[str]) -> str | None:
+    """In a kernel: where the command ran, if these paths were given to it."""
+    caller = json.loads(os.environ.get(_CALLER, "{}"))
+    values = caller.get("values", [])
+    given = values + [item for value in values if isinstance(value, list) for item in value]
+    return caller["folder"] if paths in given or any(path in given for path in paths) else None

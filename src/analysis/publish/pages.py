@@ -10,7 +10,7 @@ import nbformat
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from analysis.manifest import Card
+from analysis.model.manifest import Card
 
 _TEMPLATES = Path(__file__).with_name("html")
 _EXPORTER = HTMLExporter(
@@ -24,37 +24,48 @@ _EXPORTING = Lock()
 
 @dataclass
 class Page:
+    """A page's files, and what a site's index shows of it."""
+
     files: dict[str, bytes]  # by path within the page's folder
     card: Card
 
 
 def build_page(notebook: NotebookNode, name: str, in_site: bool) -> Page:
+    """The page of an executed notebook, with the notebook, its tables and its first figure as files."""
     files = {f"{name}.ipynb": notebook_bytes(notebook)}
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
     for output in outputs:
         if table := output.metadata.get("benchbook", {}).get("csv"):
-            path = f"tables/{table}.csv" if f"tables/{table}.csv" not in files else f"tables/{table}-{len(files)}.csv"
+            path = f"tables/{table}.csv"
+            if path in files:
+                path = f"tables/{table}-{len(files)}.csv"
             files[path], output.metadata["download"] = output.data.pop("text/csv").encode(), path
-    figure = next((output for output in outputs if "image/png" in output.data), None)
-    if figure:
+    card = Card(_title(notebook) or name, _lead(outputs), "")
+    if figure := next((output for output in outputs if "image/png" in output.data), None):
         files["figure.png"] = base64.b64decode(figure.data["image/png"])
-    leads = (out.data["text/plain"] for out in outputs if out.metadata.get("benchbook", {}).get("tone") == "lead")
-    lines = (line for cell in notebook.cells if cell.cell_type == "markdown" for line in cell.source.splitlines())
-    card = Card(
-        title=next((line[2:] for line in lines if line.startswith("# ")), name),
-        finding=next(leads, ""),
-        figure_alt=figure.metadata.get("image/png", {}).get("alt", "The first figure") if figure else "",
-    )
+        card.figure_alt = figure.metadata.get("image/png", {}).get("alt", "The first figure")
     with _EXPORTING:
         html, _ = _EXPORTER.from_notebook_node(notebook, {"title": card.title, "name": name, "in_site": in_site})
     return Page({"index.html": html.encode(), **files}, card)
 
 
 def index_html(cards: dict[str, Card], figures: dict[str, bytes]) -> bytes:
+    """A site's index, with each page's card and first figure, by the page's name."""
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True)
     pictures = {name: base64.b64encode(png).decode() for name, png in figures.items()}
     return templates.get_template("site.html.j2").render(cards=dict(sorted(cards.items())), pictures=pictures).encode()
 
 
 def notebook_bytes(notebook: NotebookNode) -> bytes:
+    """The notebook as a file."""
     return f"{nbformat.writes(notebook)}\n".encode()
+
+
+def _title(notebook: NotebookNode) -> str:
+    lines = (line for cell in notebook.cells if cell.cell_type == "markdown" for line in cell.source.splitlines())
+    return next((line.removeprefix("# ") for line in lines if line.startswith("# ")), "")
+
+
+def _lead(outputs: list[NotebookNode]) -> str:
+    leads = (output for output in outputs if output.metadata.get("benchbook", {}).get("tone") == "lead")
+    return next((output.data["text/plain"] for output in leads), "")

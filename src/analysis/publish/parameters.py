@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from analysis.errors import InputError
+from analysis.model.errors import InputError
 
 
 class Typed(str):
@@ -28,6 +28,7 @@ def defaults(source: str) -> dict[str, Any]:
 
 
 def check_names(given: Iterable[str], known: Iterable[str]) -> None:
+    """Raise on a name that is no parameter, with the one that may be meant."""
     known = sorted(set(known))
     for name in given:
         if name not in known:
@@ -40,9 +41,7 @@ def check_names(given: Iterable[str], known: Iterable[str]) -> None:
 def convert(name: str, value: Any, default: Any) -> Any:
     """The value in the type of its default."""
     if isinstance(value, Typed):
-        parsed = _parse(value)
-        is_structure = isinstance(parsed, list | dict) and value[:1] in "[{"
-        value = str(value) if isinstance(default, str | list) and not is_structure else parsed
+        value = _typed_like(default, value)
     if isinstance(default, list) and isinstance(value, str):
         return [value]
     if type(default) is int and isinstance(value, float) and value.is_integer():
@@ -54,6 +53,7 @@ def convert(name: str, value: Any, default: Any) -> Any:
 
 
 def from_yaml(text: str | bytes, source: str = "-y") -> dict[str, Any]:
+    """The values in a YAML mapping. Raises if it is none."""
     try:
         values = json.loads(json.dumps(yaml.safe_load(text), default=str))  # papermill takes only what JSON can hold
     except (yaml.YAMLError, ValueError, TypeError) as error:
@@ -65,6 +65,7 @@ def from_yaml(text: str | bytes, source: str = "-y") -> dict[str, Any]:
 
 
 def from_yaml_file(path: str) -> dict[str, Any]:
+    """The values in a YAML file."""
     try:
         return from_yaml(Path(path).read_bytes(), path)
     except OSError as error:
@@ -79,6 +80,13 @@ def with_values(source: str, values: Mapping[str, Any]) -> str:
             before, after = lines[node.lineno - 1][: node.col_offset], lines[node.end_lineno - 1][node.end_col_offset :]
             lines[node.lineno - 1 : node.end_lineno] = [before + repr(values[name]).encode() + after]
     return b"".join(lines).decode()
+
+
+def _typed_like(default: Any, text: str) -> Any:
+    """Where text is expected, only a list or a mapping is parsed."""
+    parsed = _parse(text)
+    is_structure = isinstance(parsed, list | dict) and text[:1] in "[{"
+    return str(text) if isinstance(default, str | list) and not is_structure else parsed
 
 
 def _parse(text: str) -> Any:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from analysis.errors import InputError
+from analysis.model.errors import InputError
 from analysis.publish.pages import notebook_bytes
 from analysis.publish.running import execute
 
 
 def refresh(path: Path) -> None:
+    """Run a notebook, and save it with its outputs."""
     notebook = execute(path, {})
     del notebook.metadata["papermill"]
     path.write_bytes(notebook_bytes(notebook))
@@ -20,6 +21,6 @@ def refresh(path: Path) -> None:
 if __name__ == "__main__":
     try:
         with ThreadPoolExecutor(cpu_count()) as pool:
-            list(pool.map(refresh, map(Path, sys.argv[1:])))
+            list(pool.map(refresh, {Path(name).resolve() for name in sys.argv[1:]}))
     except InputError as error:
         sys.exit(str(error))

@@ -1,6 +1,5 @@
 """Execute a notebook through papermill, to the same bytes every time."""
 
-import json
 import logging
 import subprocess
 import sys
@@ -15,13 +14,14 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
-from analysis.errors import InputError
+from analysis.model.errors import InputError
 from analysis.publish import environment, parameters
 
 _KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 def open_notebook(path: Path) -> NotebookNode:
+    """A notebook, set to run on Python whatever kernel it was saved with."""
     try:
         notebook = nbformat.read(path, as_version=4)
     except OSError as error:
@@ -33,7 +33,8 @@ def open_notebook(path: Path) -> NotebookNode:
 
 
 def defaults_of(notebook: NotebookNode) -> dict[str, Any]:
-    return parameters.defaults(cell.source) if (cell := _tagged(notebook, "parameters")) else {}
+    """The notebook's parameters, with their defaults."""
+    return _assigned_in(notebook, "parameters")
 
 
 def execute(path: Path, overrides: Mapping[str, Any], variables: Mapping[str, str] | None = None) -> NotebookNode:
@@ -41,11 +42,10 @@ def execute(path: Path, overrides: Mapping[str, Any], variables: Mapping[str, st
     notebook = open_notebook(path)
     known = defaults_of(notebook)
     # A notebook that papermill ran before keeps its values in a cell that a new run replaces.
-    earlier = parameters.defaults(cell.source) if (cell := _tagged(notebook, "injected-parameters")) else {}
+    earlier = _assigned_in(notebook, "injected-parameters")
     values = earlier | {
         name: parameters.convert(name, overrides[name], known[name]) for name in overrides if name in known
     }
-    caller = json.dumps({"folder": str(Path.cwd()), "values": list(values.values())})
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
         executed = papermill.execute_notebook(
@@ -53,15 +53,14 @@ def execute(path: Path, overrides: Mapping[str, Any], variables: Mapping[str, st
             None,
             parameters=values,
             progress_bar=False,
-            kernel_manager_class=_manager_class({environment.CALLER: caller, **(variables or {})}),
+            kernel_manager_class=_manager_class({**environment.describe_caller(values.values()), **(variables or {})}),
             resources={"metadata": {"path": str(path.absolute().parent)}},
             shutdown_kernel="immediate",
         )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
-        raise InputError(
-            f"the cell that starts “{error.source.partition(chr(10))[0][:60]}” failed. {cause}", str(path)
-        ) from None
+        start = error.source.partition("\n")[0][:60]
+        raise InputError(f"the cell that starts “{start}” failed. {cause}", str(path)) from None
     except DeadKernelError:
         raise InputError("its kernel died, perhaps for lack of memory.", str(path)) from None
     return _settled(executed, values)
@@ -88,6 +87,11 @@ def _manager_class(variables: Mapping[str, str]) -> type[AsyncKernelManager]:
             await super().start_kernel(**options, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     return OwnPython
+
+
+def _assigned_in(notebook: NotebookNode, tag: str) -> dict[str, Any]:
+    cell = _tagged(notebook, tag)
+    return parameters.defaults(cell.source) if cell else {}
 
 
 def _tagged(notebook: NotebookNode, tag: str) -> NotebookNode | None:

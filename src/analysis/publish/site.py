@@ -1,6 +1,5 @@
 """Publish notebooks as a site, or one result as a report."""
 
-import pickle
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +10,9 @@ from typing import Any
 from joblib import cpu_count
 from tqdm import tqdm
 
-from analysis import manifest
-from analysis.errors import InputError
-from analysis.model import Logs
+from analysis.model import manifest
+from analysis.model.errors import InputError
+from analysis.model.logs import Logs
 from analysis.publish import environment, parameters
 from analysis.publish.pages import Page, build_page, index_html
 from analysis.publish.running import defaults_of, execute, open_notebook
@@ -24,6 +23,8 @@ _PACKAGE = Path(__file__).parent.parent
 TEMPLATES = (
     _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent.parent / "notebooks/templates"
 )
+# profile_diff is a link to speedup, and differs only in the example that it shows when it is given no logs.
+_EXAMPLES = {TEMPLATES / "profile_diff.ipynb": {"logs": ["data/examples/before.txt", "data/examples/after.txt"]}}
 
 
 def publish_site(notebooks: Sequence[Path], folder: Path, overrides: Mapping[str, Any]) -> None:
@@ -35,7 +36,7 @@ def publish_site(notebooks: Sequence[Path], folder: Path, overrides: Mapping[str
     parameters.check_names(overrides, (name for path in notebooks for name in defaults_of(open_notebook(path))))
 
     def run(path: Path) -> Page:
-        return build_page(execute(path, overrides), path.stem, in_site=True)
+        return build_page(execute(path, {**_EXAMPLES.get(path, {}), **overrides}), path.stem, in_site=True)
 
     # Each kernel is a process of its own, so threads suffice, and Jupyter is imported only once.
     with ThreadPoolExecutor(cpu_count() + 1) as pool:
@@ -55,9 +56,7 @@ def publish_site(notebooks: Sequence[Path], folder: Path, overrides: Mapping[str
 def publish_report(template: str, values: Mapping[str, Any], parsed: dict[tuple[str, ...], Logs], folder: Path) -> None:
     """Run a template on logs that are already parsed; the notebook reads the files itself when it is run again."""
     with TemporaryDirectory() as scratch:
-        handover = Path(scratch, "logs.pickle")
-        handover.write_bytes(pickle.dumps(parsed))
-        notebook = execute(TEMPLATES / f"{template}.ipynb", values, {environment.PARSED_LOGS: str(handover)})
+        notebook = execute(TEMPLATES / f"{template}.ipynb", values, environment.hand_over(parsed, Path(scratch)))
     inputs = [path for logs in parsed.values() for path in logs.sources["path"]]
     Update(folder, build_page(notebook, "report", in_site=False).files, inputs=inputs).apply()
 

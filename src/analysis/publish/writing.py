@@ -5,10 +5,9 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from analysis import manifest
-from analysis.errors import InputError
-from analysis.manifest import Card
-from analysis.readers.files import checksum
+from analysis.model import manifest
+from analysis.model.errors import InputError
+from analysis.model.manifest import Card
 
 
 class Update:
@@ -18,30 +17,19 @@ class Update:
         self, folder: Path, files: dict[str, bytes], card: Card | None = None, inputs: Collection[str] = ()
     ) -> None:
         self._folder, self._files = folder, files
-        sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        self._manifest = manifest.encode(sums, card)
-        written, protected = manifest.read(folder).files, {Path(path).resolve() for path in inputs}
-
-        if written and any(name.endswith(".ipynb") for name in written) != any(
-            name.endswith(".ipynb") for name in files
-        ):
+        self._sums = {name: _checksum(content) for name, content in files.items()}
+        self._manifest = manifest.encode(self._sums, card)
+        self._written, self._inputs = manifest.read(folder).files, {Path(path).resolve() for path in inputs}
+        if self._written and _is_one_report(self._written) != _is_one_report(files):
             raise InputError("cannot hold both one report and a site of several. Choose another folder.", str(folder))
-
-        def is_ours(name: str) -> bool:
-            path = (folder / name).resolve()
-            inside = path.is_relative_to(folder.resolve()) and path not in protected
-            return inside and path.is_file() and checksum(path) in (written.get(name), sums.get(name))
-
         for name in files:
-            if os.path.lexists(folder / name) and not is_ours(name):
-                cause = "was changed after benchbook wrote it" if name in written else "was not written by benchbook"
-                cause = "is an input" if (folder / name).resolve() in protected else cause
-                raise InputError(
-                    f"{cause}, so nothing was written. Move it, or choose another folder.", str(folder / name)
-                )
-        self._obsolete = [name for name in written if name not in files and is_ours(name)]
+            if os.path.lexists(folder / name) and not self._is_ours(name):
+                message = f"{self._why_foreign(name)}, so nothing was written. Move it, or choose another folder."
+                raise InputError(message, str(folder / name))
+        self._obsolete = [name for name in self._written if name not in files and self._is_ours(name)]
 
     def apply(self) -> None:
+        """Write the files that differ, and remove those of ours that are no longer wanted."""
         try:
             for name, content in {**self._files, manifest.NAME: self._manifest}.items():
                 path = self._folder / name
@@ -54,3 +42,22 @@ class Update:
                 (self._folder / name).unlink()
         except OSError as error:
             raise InputError(f"cannot be written: {error.strerror}.", str(error.filename or self._folder)) from None
+
+    def _is_ours(self, name: str) -> bool:
+        path = (self._folder / name).resolve()
+        if not path.is_relative_to(self._folder.resolve()) or path in self._inputs or not path.is_file():
+            return False
+        return _checksum(path.read_bytes()) in (self._written.get(name), self._sums.get(name))
+
+    def _why_foreign(self, name: str) -> str:
+        if (self._folder / name).resolve() in self._inputs:
+            return "is an input"
+        return "was changed after benchbook wrote it" if name in self._written else "was not written by benchbook"
+
+
+def _is_one_report(names: Collection[str]) -> bool:
+    return any(name.endswith(".ipynb") for name in names)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,1 +1,1 @@
-"""From files to tidy tables. `loading.load` is the way in; `formats` has one reader a format."""
+"""From files to tidy tables. `load.load` is the way in, and `formats` lists the readers."""

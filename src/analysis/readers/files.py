@@ -6,14 +6,14 @@ import math
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from multiprocessing import parent_process
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import webencodings
 
-from analysis.errors import InputError
+from analysis.model.errors import InputError
 
 BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
@@ -22,18 +22,24 @@ MAX_TEXT_BYTES = 256 << 20  # for formats that are read whole; traces are stream
 MAX_LINES = 12_000_000
 MAX_PACKING_RATIO = 200  # real traces pack 15 to 30 times
 ANY_RATIO_BYTES = 64 << 20  # may be unpacked whatever the ratio
+_FEW_BAD_CHARACTERS = 8  # a text in another encoding has some
+_BINARY_SHARE = 0.1  # of characters that do not decode
 
 
-@dataclass
 class LogFile:
-    name: str  # as the user gave it
-    path: Path
+    """A file under the `name` that the user gave it. Reading raises InputError for anything that goes wrong."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self.path = name, path
+        self._sha256 = ""
 
     def error(self, message: str, line: int | None = None) -> InputError:
+        """An error about this file, to raise."""
         return InputError(message, self.name, line)
 
     @cached_property
     def first_bytes(self) -> bytes:
+        """The start of the file, unpacked."""
         return next(self.byte_blocks(HEAD_BYTES), b"")
 
     @cached_property
@@ -43,42 +49,58 @@ class LogFile:
 
     @cached_property
     def is_packed(self) -> bool:
+        """Whether it is gzipped, whatever its name."""
         with self.path.open("rb") as stream:
             return stream.read(2) == b"\x1f\x8b"
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether it is no text that we can decode."""
+        most_bad = max(_FEW_BAD_CHARACTERS, len(self.head) * _BINARY_SHARE)
+        return "\0" in self.head[:4096] or self.head.count("\ufffd") > most_bad
+
+    def sha256(self) -> str:
+        """The checksum of the stored bytes, as they were when last read to their end."""
+        if not self._sha256:
+            for _ in self.byte_blocks():
+                pass
+        return self._sha256
+
     def byte_blocks(self, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """The unpacked content, a block at a time."""
         try:
             if self.path.stat().st_size > MAX_FILE_BYTES:
                 raise self.error(f"is over the size limit of {MAX_FILE_BYTES >> 30} GiB. Profile fewer steps.")
-            with self.path.open("rb") as stored:
-                stream = gzip.GzipFile(fileobj=stored) if self.is_packed else stored
+            with self.path.open("rb") as opened:
+                stored = _Hashed(opened)
+                stream: Any = gzip.open(stored) if self.is_packed else stored  # type: ignore[call-overload]  # noqa: SIM115
+                unpacked = 0
                 while block := stream.read(block_bytes):
-                    # Checked as it goes, so that a bomb is refused early.
-                    if stream.tell() > min(MAX_FILE_BYTES, max(ANY_RATIO_BYTES, stored.tell() * MAX_PACKING_RATIO)):
-                        limit = f"{MAX_PACKING_RATIO} times its size, or {MAX_FILE_BYTES >> 30} GiB"
-                        raise self.error(f"unpacks to over the limit ({limit}). If it is a real log, unpack it first.")
+                    unpacked += len(block)
+                    self._check_growth(opened.tell(), unpacked)
                     yield block
+                self._sha256 = stored.digest.hexdigest()
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise self.error("the gzip data is cut off or damaged. Copy or pack the file again.") from None
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}.") from None
 
     def blocks_with_progress(self) -> Iterable[bytes]:
-        blocks: Iterable[bytes] = self.byte_blocks()
-        if sys.stderr.isatty() and not parent_process():  # with workers, progress is counted in files
-            from tqdm import tqdm
+        """`byte_blocks`, with a progress bar on a terminal."""
+        if not sys.stderr.isatty() or parent_process():  # with workers, progress is counted in files
+            return self.byte_blocks()
+        from tqdm import tqdm
 
-            total = None if self.is_packed else math.ceil(self.path.stat().st_size / BLOCK_BYTES)
-            blocks = tqdm(
-                blocks, self.name[-40:], total, leave=False, delay=1, unit="MiB", unit_scale=BLOCK_BYTES >> 20
-            )
-        return blocks
+        total = None if self.is_packed else math.ceil(self.path.stat().st_size / BLOCK_BYTES)
+        scale = BLOCK_BYTES >> 20
+        return tqdm(self.byte_blocks(), self.name[-40:], total, leave=False, delay=1, unit="MiB", unit_scale=scale)
 
     def text_blocks(self) -> Iterator[str]:
+        """The decoded content, a block at a time."""
         return webencodings.iter_decode(self.blocks_with_progress(), "utf-8")[0]
 
     def text(self) -> str:
-        # Measured first, so that a refusal costs no memory.
+        """The whole text. It is measured first, so that a refusal costs no memory."""
         size = lines = 0
         for block in self.byte_blocks():
             size, lines = size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
@@ -87,7 +109,20 @@ class LogFile:
                 raise self.error(f"is over the size limit for a text log ({limit}). Keep only the part with results.")
         return "".join(self.text_blocks())
 
+    def _check_growth(self, stored: int, unpacked: int) -> None:
+        """Checked block by block, so that a bomb is refused early."""
+        if unpacked > min(MAX_FILE_BYTES, max(ANY_RATIO_BYTES, stored * MAX_PACKING_RATIO)):
+            limit = f"{MAX_PACKING_RATIO} times its size, or {MAX_FILE_BYTES >> 30} GiB"
+            raise self.error(f"unpacks to over the limit ({limit}). If it is a real log, unpack it first.")
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+class _Hashed:
+    """A stream that keeps the checksum of what is read from it."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self.digest = stream, hashlib.sha256()
+
+    def read(self, size: int) -> bytes:
+        block = self._stream.read(size)
+        self.digest.update(block)
+        return block

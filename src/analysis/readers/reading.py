@@ -1,176 +1,103 @@
-"""Read the files of one job into Logs. This is the unit of work that processes and Dask workers run."""
+"""What a reader returns."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
+import math
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
 
-from analysis import model
-from analysis.errors import InputError
-from analysis.kernels.rules import Classifier
-from analysis.model import Logs
-from analysis.readers.copies import is_precise
-from analysis.readers.document import Document
-from analysis.readers.files import LogFile
-from analysis.readers.formats import JSON_READERS, STREAM_READERS, TEXT_READERS
-from analysis.readers.found import Found, Section
-from analysis.readers.runs import Profiles, split_runs
+from analysis.model import units
+from analysis.model.notes import Note
+from analysis.traces.events import Entry
 
-_EXPORT_COMMANDS = {
-    ".nsys-rep": "nsys export -t sqlite {}",
-    ".qdrep": "nsys export -t sqlite {}",
-    ".ncu-rep": "ncu --csv --import {} > report.csv",
-    ".nvvp": "nvprof --import-profile {} 2> report.txt",
-    ".nvprof": "nvprof --import-profile {} 2> report.txt",
-}
+MAY_BE_CUT = "The file ends without a line break, so it may be cut off here."
+_QUOTED_CHARACTERS = 60
+
+
+class Measurement(NamedTuple):
+    """One value of one case, in seconds or bytes where it is a time or a size."""
+
+    labels: dict[str, str]
+    metric: str
+    value: float
+    unit: str
+    statistic: str
+    source: str
+    line: int
 
 
 @dataclass
-class Job:
-    files: list[LogFile]
-    classifier: Classifier
+class Section:
+    """One table of a profiler's run: summed `entries`, or `events` and `calls` as in `analysis.traces`."""
+
+    tool: str
+    source: str
+    line: int
+    layout: str  # a second section with the same layout starts another run
+    entries: list[Entry] = field(default_factory=list)
+    events: pd.DataFrame | None = None
+    calls: pd.DataFrame | None = None
+    banner: int | None = None  # sections under different banners are different runs
+    command: str = ""
+    gpus: dict[str, str] = field(default_factory=dict)  # device: model
+    device: str = ""  # of summed entries, if the table names one
+    rank: int | None = None
+    world_size: int | None = None
+    steps: int | None = None
+    ranges: tuple[str, ...] = ()  # the names of the program's own annotations
+
+
+@dataclass
+class Reading:
+    """One reader's account of one table or block: the lines that it took, its rows and its notes."""
+
+    source: str
+    taken: list[range] = field(default_factory=list)  # indexes into the document's lines
+    measurements: list[Measurement] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    hardware: str = ""
+    format: str = ""  # `formats` fills this in
 
     @property
-    def weight(self) -> int:
-        """Roughly the bytes to parse."""
-        return sum(file.path.stat().st_size * (15 if file.path.suffix == ".gz" else 1) for file in self.files)
+    def has_data(self) -> bool:
+        """Whether it holds anything to report on, and not just notes."""
+        return bool(self.measurements or self.sections)
 
+    def take(self, index: int) -> None:
+        """Mark a line as this reader's, so that no other reads it as well."""
+        self.taken.append(range(index, index + 1))
 
-class Outcome(NamedTuple):
-    logs: Logs | None
-    failures: list[tuple[InputError, bool]]  # True for a broken log, False for a file that is no log
-    content: tuple[Hashable, bool] = (None, False)  # for `find_matches`
+    def measure(self, labels: dict[str, str], metric: str, value: float, unit: str, statistic: str, line: int) -> None:
+        """Add a value, or a doubt if it is impossible."""
+        if not math.isfinite(value) or (value < 0 and metric in ("time", "rate")):
+            self.note(f"Skipped a {metric} of {value:g}, which cannot be.", line, doubt=True)
+            return
+        value, unit = units.to_base(value, unit)
+        self.measurements.append(Measurement(labels, metric, value, unit, statistic, self.source, line))
 
+    def times(
+        self, labels: dict[str, str], samples: list[float] | None, aggregates: dict[str, float | None], line: int
+    ) -> None:
+        """Add times in seconds: the samples, or the printed aggregates where there are none."""
+        named = [("sample", sample) for sample in samples] if samples else aggregates.items()
+        for statistic, seconds in named:
+            if seconds is not None:
+                self.measure(labels, "time", seconds, "s", statistic, line)
 
-def read_job(job: Job) -> Outcome:
-    usable, failures = {}, []
-    for name, path in ((file.name, file.path) for file in job.files):
-        file = LogFile(name, path)  # a fresh one, so that the job does not keep what it caches
-        try:
-            found = _read_file(file)
-        except InputError as error:
-            failures.append((error, True))
-            continue
-        if found.values or found.sections:
-            usable[path] = found
+    def note(self, message: str, line: int | None = None, *, doubt: bool = False) -> None:
+        """Say what was skipped or assumed. A doubt is something that could change the answer."""
+        self.notes.append(Note(message, self.source, line, doubt))
+
+    def unreadable(self, text: str, line: int, *, cut: bool = False) -> None:
+        """Add the doubt for a row that is damaged, or `cut` off by the end of the file."""
+        shown = " ".join(text[:200].split())[:_QUOTED_CHARACTERS]
+        if cut:
+            self.note(f"The file is cut off in this row, which is skipped: “{shown}”. Copy it again.", line, doubt=True)
         else:
-            failures.append((_why_unusable(file, found), any(note.doubt for note in found.notes)))
-    if not usable:
-        return Outcome(None, failures)
-    logs = _tables(usable, job.classifier)
-    values = chain(logs.measurements["value"], logs.kernels["time_s"])
-    return Outcome(logs, failures, (_fingerprint(logs), is_precise(values)))
+            self.note(f"Skipped a row that cannot be read: “{shown}”.", line, doubt=True)
 
 
-def _read_file(file: LogFile) -> Found:
-    found = Found(file.name)
-    for name, read_stream in STREAM_READERS.items():
-        if read_stream(file, found):
-            found.formats.append(name)
-            return found
-    if _is_binary(file):
-        return found
-    document = Document(file.text(), file.name)
-    for readers in (JSON_READERS, TEXT_READERS):
-        if all(document.claimed[index] or not line.strip() for index, line in enumerate(document.lines)):
-            break
-        if readers is TEXT_READERS:  # JSON may be one long line
-            document.check_line_lengths()
-        for name, read_text in readers.items():
-            before = found.size
-            read_text(document, found)
-            if found.size > before:
-                found.formats.append(name)
-    for section in found.sections:
-        section.rank = document.ranks.get(section.line, section.rank)
-    return found
-
-
-def _is_binary(file: LogFile) -> bool:
-    return "\0" in file.head[:4096] or file.head.count("\ufffd") > max(8, len(file.head) / 10)
-
-
-def _why_unusable(file: LogFile, found: Found) -> InputError:
-    if found.notes:
-        first = found.notes[0]
-        return file.error(f"no timings. {first.message}", first.line)
-    if command := _EXPORT_COMMANDS.get(file.path.suffix):
-        return file.error(f"is in the profiler's own binary format. Export it first: {command.format(file.name)}")
-    if not file.head.strip():
-        return file.error("is empty. Check that the run wrote its output here (nvprof writes to standard error).")
-    if _is_binary(file):
-        return file.error("is binary, or text in an unknown encoding. Export it as UTF-8 text, CSV or JSON.")
-    advice = "See docs/formats.md, or write a CSV with the columns case,time_s."
-    return file.error(f"holds no timings in a format that benchbook knows. {advice}")
-
-
-def _tables(usable: dict[Path, Found], classifier: Classifier) -> Logs:
-    founds = list(usable.values())
-    profiles = Profiles(classifier)
-    for label, run, sections in _labelled_runs(founds):
-        profiles.add_run(sections, label, run)
-    kernels = pd.DataFrame(profiles.kernels, columns=model.KERNEL_COLUMNS)
-    numeric = dict.fromkeys(["rank", "world_size", "steps", "line"], "Int64") | dict.fromkeys(
-        model.TIMELINE_COLUMNS, float
-    )
-    sources = [(found.source, ", ".join(found.formats), found.hardware, str(path)) for path, found in usable.items()]
-    return Logs(
-        measurements=model.stack([_measurements(found) for found in founds]),
-        kernels=kernels.astype(
-            {"tensor_core": "boolean", "startup": bool, "calls": float, "time_s": float, "line": "Int64"}
-        ),
-        profiles=pd.DataFrame(profiles.profiles, columns=model.PROFILE_COLUMNS).astype(numeric),
-        activity=model.stack([pd.DataFrame(columns=model.ACTIVITY_COLUMNS), *profiles.activity])[
-            model.ACTIVITY_COLUMNS
-        ],
-        sources=pd.DataFrame(sources, columns=model.SOURCE_COLUMNS),
-        notes=(*(note for found in founds for note in found.notes), *profiles.notes),
-    )
-
-
-def _measurements(found: Found) -> pd.DataFrame:
-    values = pd.DataFrame(found.values, columns=["metric", "value", "unit", "statistic", "line"])
-    labels = pd.DataFrame(found.labels, index=values.index).fillna("").rename(columns=model.label_name)
-    values = values.assign(source=found.source).astype({"value": float})[model.MEASUREMENT_COLUMNS]
-    return pd.concat([labels.loc[:, ~labels.columns.duplicated()], values], axis=1)
-
-
-def _labelled_runs(founds: list[Found]) -> list[tuple[str, str, list[Section]]]:
-    """Each run with its label, and with what tells it from the other runs of its file."""
-    labelled, reports = [], defaultdict[str, list[Section]](list)
-    for found in founds:
-        runs = split_runs(found.sections)
-        if len(runs) == 1:
-            reports[runs[0][0].tool] += runs[0]  # the files of a job are reports of one run
-            continue
-        commands = [next(filter(None, (section.command for section in run)), "") for run in runs]
-        names = [_run_name(command, run[0]) for command, run in zip(commands, runs, strict=True)]
-        uses = Counter(names)
-        for number, (command, name, run) in enumerate(zip(commands, names, runs, strict=True), start=1):
-            label = name if name and uses[name] == 1 else f"{name} run {number}".strip()
-            # Runs of one command are repeats. Without a command, nothing says that they ran the same work.
-            labelled.append((f"{found.source}: {label}", command if command or uses[name] == 1 else label, run))
-    for sections in reports.values():
-        with_kernels = (s for s in sections if s.events is not None or any(e.kind == "kernel" for e in s.entries))
-        labelled.append((next(with_kernels, sections[0]).source, "", sections))
-    return labelled
-
-
-def _run_name(command: str, section: Section) -> str:
-    parts = [
-        command,
-        "" if section.rank is None else f"rank {section.rank}",
-        section.device and f"GPU {section.device}",
-    ]
-    return ", ".join(filter(None, parts))
-
-
-def _fingerprint(logs: Logs) -> Hashable:
-    """Ignores row order and spelling, so that a run's stats and its trace count as the same data."""
-    kernels = logs.kernels[["name", "calls"]].assign(nanoseconds=(logs.kernels["time_s"] * 1e9).round())
-    tables = (logs.measurements.drop(columns=["source", "line"]), kernels, logs.profiles[["rank"]])
-    return tuple(int(pd.util.hash_pandas_object(table, index=False).sum()) for table in tables)
+def remark(source: str, message: str, line: int | None = None, *, doubt: bool = False) -> Reading:
+    """A reading that is only a note: the format is recognised, but there is nothing to take from it."""
+    return Reading(source, notes=[Note(message, source, line, doubt)])

@@ -1,28 +1,36 @@
 """Where jobs run: here, on all cores, or on a Dask cluster. The function is the same."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from analysis.errors import InputError
-from analysis.readers.reading import Job, Outcome
+from analysis.model.errors import InputError
+from analysis.readers.jobs import Job, Outcome, read_job
 
 _WORTH_PROCESSES = 48 << 20  # below this many bytes, starting workers costs more than it saves
 _WORKER_WAIT_S = 30
 
 
-def map_jobs(function: Callable[[Job], Outcome], jobs: list[Job], scheduler: str | None) -> Iterator[Outcome]:
-    if scheduler:
-        return _on_cluster(function, jobs, scheduler)
+def run_jobs(jobs: list[Job], scheduler: str | None) -> Iterable[Outcome]:
+    """Each job's outcome, in order, with a progress bar on a terminal."""
+    outcomes = _on_cluster(jobs, scheduler) if scheduler else _on_this_machine(jobs)
+    if len(jobs) == 1 or not sys.stderr.isatty():
+        return outcomes
+    from tqdm import tqdm
+
+    return tqdm(outcomes, total=len(jobs), desc="Reading", unit="file", delay=0.5, leave=False)
+
+
+def _on_this_machine(jobs: list[Job]) -> Iterator[Outcome]:
     if len(jobs) < 2 or sum(job.weight for job in jobs) < _WORTH_PROCESSES:
-        return map(function, jobs)
+        return map(read_job, jobs)
     from joblib import Parallel, delayed
 
-    return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(job) for job in jobs)
+    return Parallel(n_jobs=-1, return_as="generator")(delayed(read_job)(job) for job in jobs)
 
 
-def _on_cluster(function: Callable[[Job], Outcome], jobs: list[Job], scheduler: str) -> Iterator[Outcome]:
+def _on_cluster(jobs: list[Job], scheduler: str) -> Iterator[Outcome]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -34,7 +42,7 @@ def _on_cluster(function: Callable[[Job], Outcome], jobs: list[Job], scheduler: 
         raise InputError(f"Cannot reach the Dask scheduler at {scheduler} ({error}). {advice}") from None
     with client:
         # Dask runs a job again if its worker dies.
-        for job, future in zip(jobs, client.map(function, jobs, pure=False), strict=True):
+        for job, future in zip(jobs, client.map(read_job, jobs, pure=False), strict=True):
             while not future.done():
                 _require_worker(client, scheduler)
                 with suppress(TimeoutError):
@@ -42,7 +50,8 @@ def _on_cluster(function: Callable[[Job], Outcome], jobs: list[Job], scheduler: 
             try:
                 yield future.result()
             except KilledWorker:
-                raise job.files[0].error("every worker that read it died. Give the workers more memory.") from None
+                message = "every worker that read it died. Give the workers more memory."
+                raise InputError(message, next(iter(job.paths))) from None
 
 
 def _require_worker(client: Any, scheduler: str) -> None:

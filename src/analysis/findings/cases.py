@@ -1,0 +1,54 @@
+"""What the spread of speedups over the pooled cases of a cost means."""
+
+import math
+from collections.abc import Iterator
+
+from analysis.metrics.compare.speedups import geomean
+from analysis.metrics.metric import Metric
+from analysis.model.labels import Labelled
+from analysis.model.notes import Finding
+from analysis.model.wording import percent, quantity, ratio
+
+_DOMINANT_SHARE = 0.5
+_NOTABLE = 1.1  # a factor that a reader would quote differently
+_CASES_FOR_A_TREND = 8  # so that a quarter is two
+_SIZES_APART = 5  # times as long; closer cases show no trend with size
+_FADED = 1.15  # times less gain; noise in a mean of a few cases is smaller
+
+
+def _dominant_case(rows: Labelled, metric: Metric) -> Iterator[Finding]:
+    cases = rows.data
+    role = max(("baseline", "candidate"), key=lambda role: cases[role].max() / cases[role].sum())
+    largest = cases[role].idxmax()
+    share, rest = cases.at[largest, role] / cases[role].sum(), cases.drop(largest)
+    total, without = (rows["baseline"].sum() / rows["candidate"].sum() for rows in (cases, rest))
+    if share > _DOMINANT_SHARE and not 1 / _NOTABLE < total / without < _NOTABLE:
+        evidence = (
+            f"{rows.names()[largest]} is {percent(share)} of the {role}'s total. The ratio of totals is "
+            f"{ratio(total)} with it and {ratio(without)} without."
+        )
+        next_step = "Quote the total if your workload has this mix of cases, and the geometric mean if not."
+        stake = cases.at[largest, role] if metric.unit == "s" else math.nan
+        yield Finding("dominant_case", "One case dominates the total", evidence, next_step, stake)
+
+
+def _fading_gain(rows: Labelled, metric: Metric) -> Iterator[Finding]:
+    """A case's size is judged by both sides, so that noise in one cannot make a trend."""
+    cases = rows.data
+    ordered = cases.loc[(cases["baseline"] * cases["candidate"]).sort_values().index]
+    small, large = ordered.head(len(cases) // 2), ordered.tail(len(cases) // 4)
+    if len(cases) < _CASES_FOR_A_TREND or large["baseline"].median() < _SIZES_APART * small["baseline"].median():
+        return
+    early, late = geomean(small["speedup"]), geomean(large["speedup"])
+    if early > _NOTABLE and early > _FADED * late:
+        evidence = (
+            f"The speedup is {ratio(early)} on the shorter half of the cases and {ratio(late)} on the longest quarter "
+            f"(from {quantity(large['baseline'].min(), metric.unit)}), which is "
+            f"{percent(large['baseline'].sum() / cases['baseline'].sum())} of the baseline's total."
+        )
+        next_step = "Judge by the sizes that you run. A gain that fades is usually a saving in fixed overhead."
+        stake = large["baseline"].sum() if metric.unit == "s" else math.nan
+        yield Finding("fading_gain", "The gain fades with size", evidence, next_step, stake)
+
+
+CHECKS = (_dominant_case, _fading_gain)

@@ -1,0 +1,27 @@
+"""The cases of one side, each with one value."""
+
+from collections.abc import Sequence
+
+from analysis.metrics.pooling import poolable
+from analysis.model.labels import Labelled, find_label
+
+_PREFERENCE = {"sample": 0, "median": 1, "mean": 2, "min": 3, "once": 4, "stddev": 6}
+_OTHER_STATISTIC = 5
+
+
+def case_values(rows: Labelled) -> Labelled:
+    """Each case's `value`, the median of its `repeats`, on the best `statistic` that it has."""
+    case = rows.case_numbers()
+    preference = rows.data["statistic"].map(_PREFERENCE).fillna(_OTHER_STATISTIC)
+    best = preference == preference.groupby(case).transform("min")
+    data = rows.data[best].groupby(case[best])
+    values = data.agg(value=("value", "median"), statistic=("statistic", "first"), repeats=("value", "size"))
+    return Labelled(rows.labels[~case.duplicated()].reset_index(drop=True), values.reset_index(drop=True))
+
+
+def group_values(cases: Labelled, names: Sequence[str]) -> Labelled:
+    """The least, middle and most of the cases' values, for each value of these labels."""
+    labels = [find_label(name, cases.labels) for name in names]
+    pooled = cases.rows(poolable(cases.labels, cases.data["value"]))
+    grouped = pooled.data["value"].groupby([pooled.labels[label] for label in labels], sort=False)
+    return Labelled.from_index(grouped.agg(cases="size", least="min", middle="median", most="max"))

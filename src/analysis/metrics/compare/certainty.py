@@ -1,0 +1,57 @@
+"""Say in plain words how sure a comparison is."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from analysis.metrics.compare.significance import VERDICTS, repeats_needed
+from analysis.model.notes import Note
+from analysis.model.wording import count
+
+_FEW_REPEATS = 2  # with these, the gate's two tests are hardly more than its threshold
+
+
+def certainty(cases: pd.DataFrame, is_gated: bool) -> str:
+    """What the repeats can and cannot show, and how many would do."""
+    if cases.empty:
+        return ""
+    repeats = cases[["baseline_repeats", "candidate_repeats"]].min(axis=1)
+    if (cases["verdict"] == "untested").all():
+        sentences = [_untested(repeats.max(), repeats_needed(len(cases)))]
+    elif len(cases) == 1:
+        sentences = [_one_test(cases.iloc[0])]
+    else:
+        sentences = list(_many_tests(cases, repeats.min()))
+    if is_gated and repeats.min() <= _FEW_REPEATS:
+        sentences.append(
+            "With so few repeats the gate is little more than its threshold, which noise alone can cross: "
+            "add repeats or widen the threshold."
+        )
+    return " ".join(sentences)
+
+
+def pooling_notes(cases: pd.DataFrame) -> Iterator[Note]:
+    """Notes on cases that the summaries leave out, or that are not compared by their medians."""
+    if apart := int((~cases["pooled"]).sum()):
+        yield Note(f"The summary leaves out {count(apart, 'case')}, so that no total is pooled with its own parts.")
+    for statistic, uses in cases["statistic"].value_counts().drop("median", errors="ignore").items():
+        basis = "one run (compilation included)" if statistic == "once" else f"the printed {statistic}"
+        yield Note(f"For lack of samples or a median, {basis} is compared in {count(uses, 'case')}.")
+
+
+def _untested(repeats: int, needed: int) -> str:
+    runs = "a single run" if repeats == 1 else f"only {repeats} runs"
+    advice = f"{needed} repeats a side would be enough to confirm a change"
+    return f"This is untested: with {runs} a side, noise cannot be told from change. {advice}."
+
+
+def _one_test(case: pd.Series) -> str:
+    said = "The test cannot tell the sides apart" if case["verdict"] == "unclear" else "The test confirms it"
+    return f"{said} (p = {case['p_value']:.2g}; 95% interval {case['low']:.3f}× to {case['high']:.3f}×)."
+
+
+def _many_tests(cases: pd.DataFrame, fewest_repeats: int) -> Iterator[str]:
+    tally, needed = cases["verdict"].value_counts(), repeats_needed(len(cases))
+    yield f"Verdicts: {', '.join(f'{tally[verdict]:,} {verdict}' for verdict in VERDICTS if verdict in tally)}."
+    if fewest_repeats < needed:
+        yield f"Confirming one change among {count(len(cases), 'case')} takes {needed} repeats a side."

@@ -1,0 +1,121 @@
+"""The speedup of each matched case with its certainty, and summaries over cases."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.metrics.compare import gate, significance
+from analysis.metrics.matching import Matched
+from analysis.metrics.metric import Metric
+from analysis.metrics.pooling import poolable
+from analysis.model.columns import CASE_COLUMNS
+from analysis.model.labels import Labelled
+
+BASELINE, CANDIDATE = 0, 1
+_COUNTS = ("allocations", "memory")  # for these, zero is a real value
+
+
+class Speedup(NamedTuple):
+    """Above 1 is better. `total` is the ratio of summed costs, which rates do not have."""
+
+    geomean: float | None
+    total: float | None
+    worst: float | None
+    best: float | None
+
+
+def score_cases(matched: Matched, metric: Metric, fail_if_slower: float | None) -> tuple[Labelled, Labelled]:
+    """The cases that have a ratio, and those that have none with the `reason`. Both are indexed by case."""
+    medians = _by_side(matched.repeats, "median").dropna()
+    has_ratio = (medians > 0).all(axis=1)
+    repeats = matched.repeats[matched.repeats["case"].isin(medians.index[has_ratio])]
+    median, count, least, most = (_by_side(repeats, how) for how in ("median", "size", "min", "max"))
+    top, bottom = (CANDIDATE, BASELINE) if metric.higher_is_better else (BASELINE, CANDIDATE)
+
+    cases = median.set_axis(["baseline", "candidate"], axis=1).assign(speedup=median[top] / median[bottom])
+    cases = cases.join(_certainty(repeats, count.astype(int), top, cases["speedup"]))
+    cases["statistic"] = repeats.groupby("case")["statistic"].first()
+    cases[["baseline_repeats", "candidate_repeats"]] = count.astype(int)
+    labels = matched.labels.loc[cases.index]
+    cases["pooled"] = poolable(labels, cases["baseline"])
+    cases["fails_gate"] = gate.fails(cases, most[top] / least[bottom], fail_if_slower)
+    reasons = pd.concat([_why_unpaired(matched, medians.index), _why_zero(medians[~has_ratio], metric)]).sort_index()
+    return Labelled(labels, cases[CASE_COLUMNS]), Labelled(
+        matched.labels.loc[reasons.index], reasons.to_frame("reason")
+    )
+
+
+def overall(cases: pd.DataFrame, metric: Metric) -> Speedup:
+    """The four summaries of the pooled cases; all None if there are no cases."""
+    if cases.empty:
+        return Speedup(None, None, None, None)
+    pooled = _pooled(cases)
+    total = None if metric.higher_is_better else float(pooled["baseline"].sum() / pooled["candidate"].sum())
+    return Speedup(geomean(pooled["speedup"]), total, float(pooled["speedup"].min()), float(pooled["speedup"].max()))
+
+
+def totals(cases: pd.DataFrame) -> tuple[float, float]:
+    """The summed values of the pooled cases, in the baseline and in the candidate."""
+    before, after = _pooled(cases)[["baseline", "candidate"]].sum()
+    return before, after
+
+
+def by_group(cases: Labelled, labels: list[str], metric: Metric) -> Labelled:
+    """The number of cases and the four summaries, for each value of these labels."""
+    groups = list(cases.data.groupby([cases.labels[label] for label in labels], sort=False))
+    rows = [(len(_pooled(members)), *overall(members, metric)) for _, members in groups]
+    data = pd.DataFrame(rows, columns=["cases", *Speedup._fields]).astype(dict.fromkeys(Speedup._fields, float))
+    return Labelled(pd.DataFrame([values for values, _ in groups], columns=labels), data)
+
+
+def largest_changes_first(cases: pd.DataFrame) -> pd.Index:
+    """The cases' index: those that fail the gate, then the others, each by the size of the change."""
+    size = np.abs(np.log(cases["speedup"])).round(9)  # so that rounding does not order equal changes
+    return cases.index[np.lexsort([-size, ~cases["fails_gate"]])]
+
+
+def geomean(ratios: pd.Series) -> float:
+    """The geometric mean."""
+    return float(np.exp(np.log(ratios).mean()))
+
+
+def _pooled(cases: pd.DataFrame) -> pd.DataFrame:
+    """If there are only totals, they are pooled."""
+    return cases[cases["pooled"]] if cases["pooled"].any() else cases
+
+
+def _by_side(repeats: pd.DataFrame, how: str) -> pd.DataFrame:
+    table = repeats.groupby(["case", "side"])["value"].agg(how).unstack()
+    return table.reindex(columns=[BASELINE, CANDIDATE]).rename_axis(columns=None)
+
+
+def _why_unpaired(matched: Matched, paired: pd.Index) -> pd.Series:
+    rows = matched.observed[~matched.observed["case"].isin(paired)]
+    only_in = {BASELINE: "only in the baseline", CANDIDATE: "only in the candidate"}
+    reasons = rows.groupby("case")["side"].mean().map(only_in).astype(object)
+    return reasons.fillna("the sides print no statistic in common")
+
+
+def _why_zero(medians: pd.DataFrame, metric: Metric) -> pd.Series:
+    if metric.name in _COUNTS:
+        reasons = np.where(medians[CANDIDATE] > 0, gate.ROSE_FROM_ZERO, "zero in the candidate").tolist()
+    else:
+        sides = np.where(medians[BASELINE] > 0, "candidate", "baseline")
+        reasons = [f"zero in the {side}, which may mean unsupported" for side in sides]
+    return pd.Series(reasons, index=medians.index, dtype=object)
+
+
+def _certainty(repeats: pd.DataFrame, count: pd.DataFrame, top: int, speedup: pd.Series) -> pd.DataFrame:
+    """Cases with equal numbers of repeats are tested together, as one array."""
+    values = repeats["value"].to_numpy()
+    starts = (count.sum(axis=1).cumsum() - count.sum(axis=1)).to_numpy()
+    low, high, p_value, direction = np.full((4, len(count)), np.nan)
+    for (n, m), positions in count.groupby([BASELINE, CANDIDATE]).indices.items():
+        if significance.is_testable(n, m):
+            block = values[starts[positions, None] + np.arange(n + m)]
+            sides = block[:, :n], block[:, n:]
+            p_value[positions], direction[positions] = significance.mann_whitney(sides[top], sides[1 - top])
+            low[positions], high[positions] = significance.ratio_interval(sides[top], sides[1 - top])
+    verdict = significance.verdicts(p_value, direction, speedup.to_numpy())
+    return pd.DataFrame({"low": low, "high": high, "p_value": p_value, "verdict": verdict}, index=count.index)

@@ -1,0 +1,1 @@
+"""Where a profile's time goes, and why it changed."""

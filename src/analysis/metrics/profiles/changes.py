@@ -1,0 +1,54 @@
+"""Why the profiles of two sides differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from analysis.metrics.profiles.attribution import attribute, roll_up
+from analysis.metrics.profiles.pairing import median_weights, pair_kernels
+from analysis.metrics.profiles.shares import profile_totals
+from analysis.model.logs import Logs, stack
+
+_CLOCKS = {"summed": "gpu_time_s", "busy": "busy_s", "elapsed": "span_s"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation:
+    """The tables are those of a Comparison, and empty where the logs cannot give them."""
+
+    of: str = ""  # the time that is split up
+    kernels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    categories: pd.DataFrame = field(default_factory=pd.DataFrame)
+    clocks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    activity: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+def explain(sides: Sequence[Logs], names: Sequence[str], repeats: pd.DataFrame, only_kernels: bool) -> Explanation:
+    """Compare the median runs among the `repeats` of the matched cases."""
+    weights, rows, of = median_weights(repeats), [logs.kernels for logs in sides], "GPU time"
+    if only_kernels:
+        rows, of = [own[own["kind"] == "kernel"] for own in rows], "kernel time"
+    paired = pair_kernels(rows, weights)
+    clocks = _clocks(sides, weights)
+    activity = _first_activity(sides, names, weights) if len(clocks) else pd.DataFrame()
+    changes, categories = attribute(paired), roll_up(paired, "category")
+    return Explanation(of=of, kernels=paired, changes=changes, categories=categories, clocks=clocks, activity=activity)
+
+
+def _clocks(sides: Sequence[Logs], weights: Sequence[pd.Series]) -> pd.DataFrame:
+    """Summed, busy and elapsed time, as means over the devices."""
+    clocks = pd.DataFrame({"clock": list(_CLOCKS)})
+    for role, logs, own in zip(("baseline", "candidate"), sides, weights, strict=True):
+        totals = profile_totals(logs).set_index("profile_id").loc[own.index, list(_CLOCKS.values())]
+        if totals.isna().any(axis=None):
+            return pd.DataFrame()
+        clocks[f"{role}_s"] = (totals.mul(own, axis=0).sum() / own.sum()).to_numpy()
+    return clocks.assign(speedup=clocks["baseline_s"] / clocks["candidate_s"])
+
+
+def _first_activity(sides: Sequence[Logs], names: Sequence[str], weights: Sequence[pd.Series]) -> pd.DataFrame:
+    """That of each side's first device, as if the side were one profile."""
+    firsts = [logs.only_profiles(own.index[:1]).activity for logs, own in zip(sides, weights, strict=True)]
+    return stack([rows.assign(profile=names[side], profile_id=side) for side, rows in enumerate(firsts)])

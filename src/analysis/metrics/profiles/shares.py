@@ -1,0 +1,73 @@
+"""Where a profile's time goes. GPU time is kernels, copies, graphs and what a cut table leaves unlisted."""
+
+import pandas as pd
+
+from analysis.model.logs import Logs
+
+_ALL_OF_IT = 1 + 1e-9  # a part this close to its total leaves nothing
+
+
+def gpu_rows(kernels: pd.DataFrame) -> pd.DataFrame:
+    """The rows that add up to GPU time, each with its share of its profile's."""
+    rows = kernels[kernels["kind"] != "host"]
+    category = rows["category"].mask(rows["kind"].isin(["unlisted", "graph"]), "unlisted")
+    return with_shares(rows.assign(category=category))
+
+
+def host_rows(kernels: pd.DataFrame) -> pd.DataFrame:
+    """The host's API calls, each with its share of its profile's."""
+    return with_shares(kernels[kernels["kind"] == "host"])
+
+
+def with_shares(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add each row's share of its profile, and put the largest first."""
+    by_profile = rows.groupby("profile_id", sort=False)
+    rows = rows.assign(share=rows["time_s"] / by_profile["time_s"].transform("sum"), order=by_profile.ngroup())
+    return rows.sort_values(["order", "time_s"], ascending=[True, False]).drop(columns="order").reset_index(drop=True)
+
+
+def by_category(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each profile's calls and time in each category. Calls that no row knows stay unknown."""
+    grouped = rows.groupby(["profile", "category", "profile_id"], sort=False, as_index=False)
+    sums = with_shares(grouped[["calls", "time_s"]].sum(min_count=1))
+    return sums[["profile", "category", "calls", "time_s", "share", "profile_id"]]
+
+
+def over_all_profiles(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each kernel's calls and time in a whole job."""
+    by_name = rows.groupby(["name", "kind"], sort=False)
+    traits = by_name[["short_name", "category", "tensor_core"]].first()
+    job = traits.join(by_name[["calls", "time_s"]].sum(min_count=1)).reset_index()
+    return with_shares(job.assign(profile_id=0)).drop(columns="profile_id")
+
+
+def profile_totals(logs: Logs) -> pd.DataFrame:
+    """The profiles, with `gpu_time_s`, `kernel_time_s`, `tensor_core_s` and `unlisted_s`."""
+    kernels = logs.kernels
+
+    def time_where(mask: pd.Series) -> pd.Series:
+        sums = kernels[mask.fillna(False)].groupby("profile_id")["time_s"].sum()
+        return logs.profiles["profile_id"].map(sums).astype(float)
+
+    kernel_time = time_where(kernels["kind"] == "kernel")
+    return logs.profiles.assign(
+        gpu_time_s=time_where(kernels["kind"] != "host"),
+        kernel_time_s=kernel_time,
+        tensor_core_s=time_where(kernels["tensor_core"]).fillna(kernel_time * 0),
+        unlisted_s=time_where(kernels["kind"] == "unlisted").fillna(0),
+    )
+
+
+def tensor_core_share(rows: pd.DataFrame) -> float:
+    """The part of one profile's GPU time that is on tensor cores."""
+    return rows.loc[rows["tensor_core"].fillna(False), "share"].sum()
+
+
+def joint_share(rows: pd.DataFrame) -> float:
+    """The share that these rows have together."""
+    return rows["share"].sum()
+
+
+def largest_gain(time_s: float, total_s: float) -> float | None:
+    """Amdahl's bound: the speedup if this time vanished."""
+    return total_s / (total_s - time_s) if total_s > time_s * _ALL_OF_IT else None

@@ -1,0 +1,17 @@
+"""The one exception that bad input raises."""
+
+
+class InputError(Exception):
+    """Bad input or usage. The message gives the place, the cause and the next step."""
+
+    def __init__(self, message: str, source: str | None = None, line: int | None = None) -> None:
+        super().__init__(message, source, line)
+        self.message, self.source, self.line = message, source, line
+
+    def __str__(self) -> str:
+        return f"{place(self.source, self.line)}: {self.message}" if self.source else self.message
+
+
+def place(source: str, line: int | None) -> str:
+    """`file:line`, or the file alone if the line is unknown."""
+    return f"{source}:{line}" if line else source

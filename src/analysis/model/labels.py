@@ -1,0 +1,125 @@
+"""Users' labels. They are kept apart from our columns, so that no header can be mistaken for one of ours."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from analysis.model.columns import CASE_COLUMNS, MEASUREMENT_COLUMNS
+from analysis.model.errors import InputError
+from analysis.model.wording import listing
+
+# Labels of these names get an underscore as they are read. Users' programs rely on that, so the set never changes.
+_RENAMED = {
+    *MEASUREMENT_COLUMNS, *CASE_COLUMNS, "reason", "repeats", "cases", "geomean", "total", "worst", "best",
+    "least", "middle", "most",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A table in two halves with one index: the users' `labels`, which are text, and our `data`."""
+
+    labels: pd.DataFrame
+    data: pd.DataFrame
+
+    @classmethod
+    def split(cls, table: pd.DataFrame, ours: Sequence[str]) -> Self:
+        """Every column that is not among `ours` is a label."""
+        return cls(table.drop(columns=ours), table[ours])
+
+    @classmethod
+    def from_index(cls, table: pd.DataFrame) -> Self:
+        """A table that was grouped by labels, which are now its index."""
+        return cls(table.index.to_frame(index=False), table.reset_index(drop=True))
+
+    @classmethod
+    def empty(cls, ours: Sequence[str] = ()) -> Self:
+        """A table with no rows and no labels."""
+        return cls(pd.DataFrame(), pd.DataFrame(columns=ours))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Labelled"]) -> Self:
+        """The rows of all parts, numbered afresh. A label that a part lacks is empty there."""
+        filled = [part for part in parts if len(part)] or parts[:1]
+        labels = pd.concat([part.labels for part in filled], ignore_index=True).fillna("")
+        return cls(labels, pd.concat([part.data for part in filled], ignore_index=True))
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def flat(self) -> pd.DataFrame:
+        """One table, for users. A label named like one of our columns gets an underscore."""
+        labels = self.labels.rename(columns=_distinct_names(self.labels.columns, self.data.columns))
+        return pd.concat([labels, self.data], axis=1)
+
+    def rows(self, chosen: Any) -> "Labelled":
+        """The rows that a mask or some index values pick."""
+        return Labelled(self.labels.loc[chosen], self.data.loc[chosen])
+
+    def renumbered(self) -> "Labelled":
+        """The same rows, indexed from zero."""
+        return Labelled(self.labels.reset_index(drop=True), self.data.reset_index(drop=True))
+
+    def with_data(self, **columns: Any) -> "Labelled":
+        """A copy with these columns of ours set."""
+        return Labelled(self.labels, self.data.assign(**columns))
+
+    def with_label(self, name: str, values: pd.Series) -> "Labelled":
+        """A copy with one more label, under a name that no label has yet."""
+        unused = _distinct_names([name], self.labels.columns)[name]
+        return Labelled(self.labels.assign(**{unused: values}), self.data)
+
+    def only_labels(self, names: Sequence[str]) -> "Labelled":
+        """A copy without the other labels."""
+        return Labelled(self.labels[list(names)], self.data)
+
+    def varying_labels(self) -> list[str]:
+        """The labels that tell some rows apart."""
+        return [label for label in self.labels if self.labels[label].nunique() > 1]
+
+    def case_numbers(self) -> pd.Series:
+        """A number for each row, equal where the labels are equal, and counting up in order of appearance."""
+        if self.labels.columns.empty:
+            return pd.Series(0, self.data.index)
+        return self.labels.groupby(list(self.labels), sort=False, dropna=False).ngroup()
+
+    def names(self, every_label: bool = False) -> pd.Series:
+        """Name each row by the labels that tell it from the others, or `all` if it has none."""
+        shown = list(self.labels)
+        if not every_label:
+            shown = self.varying_labels() or shown
+        rows = self.labels[shown].itertuples()
+        names = [" ".join(filter(None, map(_label_text, shown, values))) for _, *values in rows]
+        return pd.Series([name or "all" for name in names], index=self.data.index, dtype=str)
+
+
+def label_names(headers: Iterable[str]) -> dict[str, str]:
+    """The label that each of a user's headers becomes."""
+    return _distinct_names(list(headers), _RENAMED)
+
+
+def find_label(name: str, labels: Iterable[str]) -> str:
+    """The label that a user means, whatever its letter case or underscore. Raises if there is none."""
+    known = list(labels)
+    found = [label for label in known if label.lower() in (name.lower(), f"{name.lower()}_")]
+    if not found:
+        raise InputError(f"There is no label {name!r}. The labels are: {listing(known, 20) or 'none'}.")
+    return name if name in found else found[0]
+
+
+def _distinct_names(names: Collection[str], ours: Collection[str]) -> dict[str, str]:
+    """Each name, with as many underscores as keep it clear of ours and of the other names."""
+    renamed: dict[str, str] = {}
+    for name in names:
+        new = name
+        while new in ours or (new != name and (new in names or new in renamed.values())):
+            new += "_"
+        renamed[name] = new
+    return renamed
+
+
+def _label_text(label: str, value: str) -> str:
+    """A bare number says nothing without its label."""
+    return f"{label}={value}" if value.replace(".", "").isdecimal() else value

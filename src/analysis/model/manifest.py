@@ -1,0 +1,36 @@
+"""The record that benchbook keeps in a folder of what it wrote there."""
+
+from pathlib import Path
+
+import msgspec
+
+NAME = ".benchbook.json"
+
+
+class Card(msgspec.Struct):
+    """What a site's index shows of a page."""
+
+    title: str
+    finding: str
+    figure_alt: str
+
+
+class Manifest(msgspec.Struct, omit_defaults=True):
+    """The content of a folder's record."""
+
+    version: int
+    files: dict[str, str]  # path: SHA-256
+    card: Card | None = None
+
+
+def read(folder: Path) -> Manifest:
+    """Without a readable record, no file in the folder counts as ours."""
+    try:
+        return msgspec.json.decode((folder / NAME).read_bytes(), type=Manifest)
+    except (OSError, msgspec.DecodeError):
+        return Manifest(1, {})
+
+
+def encode(files: dict[str, str], card: Card | None) -> bytes:
+    """The record of these files, in the current version."""
+    return msgspec.json.format(msgspec.json.encode(Manifest(1, files, card))) + b"\n"

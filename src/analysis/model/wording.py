@@ -1,0 +1,98 @@
+"""Numbers and lists, written for people."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+_EVERYDAY_SIZES = (1e-4, 1e15)  # numbers in this range need no exponent
+_ROUNDING_RESIDUE_S = 1e-14  # what is left of two equal times, one taken from the other
+_ROUNDS_UP = 0.99995  # at four digits, this much of a unit prints as 1.000
+_TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+_SAME_FACTOR = 1.005  # a smaller factor would print as 1.00×
+_TWO_DECIMALS_FROM = 0.1  # a smaller ratio would lose its digits
+
+
+def number(value: float) -> str:
+    """Four significant digits, without an exponent for everyday sizes."""
+    least, most = _EVERYDAY_SIZES
+    if not least <= abs(value) < most:
+        return f"{value:.4g}"
+    decimals = max(0, 3 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}"
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it, such as `1.250 ms`."""
+    if not abs(seconds) > _ROUNDING_RESIDUE_S:
+        return "0 s"
+    if abs(seconds) >= 10:
+        return f"{seconds:,.3f} s"
+    fitting = ((unit, scale) for unit, scale in _TIME_UNITS if abs(seconds) >= scale * _ROUNDS_UP)
+    unit, scale = next(fitting, _TIME_UNITS[-1])
+    return f"{number(seconds / scale)} {unit}"
+
+
+def signed_duration(seconds: float) -> str:
+    """A change in time, with a plus sign if it grew."""
+    return f"+{duration(seconds)}" if seconds > 0 else duration(seconds)
+
+
+def size(byte_count: float) -> str:
+    """Bytes in powers of 1024, such as `1.500 MiB`."""
+    power = min(4, int(math.log(max(abs(byte_count), 1), 1024)))
+    if power == 0:
+        return f"{byte_count:.0f} B"
+    return f"{number(byte_count / 1024**power)} {'KMGT'[power - 1]}iB"
+
+
+def quantity(value: float, unit: str) -> str:
+    """A value with its unit, which may be empty."""
+    if unit == "s":
+        return duration(value)
+    if unit == "B":
+        return size(value)
+    digits = f"{value:,.0f}" if float(value).is_integer() else number(value)
+    return f"{digits} {unit}".strip()
+
+
+def ratio(value: float) -> str:
+    """A factor, such as `1.25×`."""
+    if value >= 10:
+        return f"{value:,.1f}×"
+    if value >= _TWO_DECIMALS_FROM:
+        return f"{value:.2f}×"
+    return f"{value:.2g}×"
+
+
+def times_faster(speedup: float, better: str = "faster", worse: str = "slower") -> str:
+    """A speedup with its direction: 0.5 is `2.00× slower`."""
+    factor = max(speedup, 1 / speedup)
+    if factor < _SAME_FACTOR:
+        return "within 0.5%"
+    return f"{ratio(factor)} {better if speedup > 1 else worse}"
+
+
+def more_or_less(before: float, after: float, more: str = "more", less: str = "less") -> str:
+    """A change as a percentage, or as a factor once it is twofold: `26.3% more`, `2.13× less`."""
+    if not before or not after or before == after:
+        return more if after > before else f"no {more}"
+    factor = max(after / before, before / after)
+    amount = ratio(factor) if factor >= 2 else percent(abs(after / before - 1))
+    return f"{amount} {more if after > before else less}"
+
+
+def percent(share: float) -> str:
+    """A share of one, such as `12.5%`."""
+    return f"{share:.1%}"
+
+
+def count(amount: float, noun: str) -> str:
+    """`1 case`, `2 cases`."""
+    return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
+
+
+def listing(items: Iterable[Any], limit: int = 8) -> str:
+    """The first few items, and how many more there are."""
+    texts = [str(item) for item in items]
+    shown = ", ".join(texts[:limit])
+    return f"{shown} and {len(texts) - limit:,} more" if len(texts) > limit else shown

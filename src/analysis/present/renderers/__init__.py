@@ -1,0 +1,1 @@
+"""Blocks as terminal text, Markdown or notebook outputs, and results as JSON."""

@@ -1,0 +1,1 @@
+"""Charts as images. Only this package imports the plotting libraries."""

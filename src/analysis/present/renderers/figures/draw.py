@@ -1,0 +1,196 @@
+"""One function for each kind of chart, chosen by the chart's type."""
+
+import io
+import re
+import warnings
+from functools import partial, singledispatch
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from analysis.metrics.profiles.attribution import largest_with_rest
+from analysis.model import wording
+from analysis.present import charts
+from analysis.present.blocks import Format, format_for, shorten
+from analysis.present.renderers.figures import style
+
+_ROOM_FOR_TEXT = 0.08  # of the longest bar
+_ROOM_FOR_ARROW = 0.06  # of the axis
+_CROWDED_ROW = 6  # dots
+_CROWDED_PLOT = 150  # points
+_FEW_TICKS = 6
+_WIDE_RANGE = 50  # times; past this, only powers of ten get ticks
+
+
+def png(chart: charts.Chart) -> bytes:
+    """An image that does not depend on the user's matplotlib settings."""
+    image = io.BytesIO()
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(style.SETTINGS)
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such labels in full
+        figure = _draw(chart).figure
+        assert isinstance(figure, Figure)
+        figure.savefig(image, format="png", dpi=180, metadata={"Software": None})
+    return image.getvalue()
+
+
+@singledispatch
+def _draw(chart: charts.Chart) -> Axes:
+    raise NotImplementedError(type(chart))
+
+
+@_draw.register
+def _bars(chart: charts.Bars) -> Axes:
+    data, (palette, colour) = chart.data, style.colour_by(chart.data, chart.hue)
+    text = format_for(chart.value) if chart.unit is None else partial(wording.quantity, unit=chart.unit)
+    texts = data[chart.value].map(text)
+    if "share" in data and chart.value != "share":
+        texts += " · " + data["share"].map(wording.percent)
+    legend = palette if chart.hue != chart.label else {}
+    axes = style.labelled_rows(chart.title, data[chart.label], texts, legend, row=0.26)
+    axes.barh(range(len(data)), data[chart.value], 0.5, color=colour)
+    return axes
+
+
+@_draw.register
+def _stacked(chart: charts.Stacked) -> Axes:
+    parts = chart.data.pivot_table(chart.value, chart.label, chart.hue, aggfunc="sum", fill_value=0, sort=False)
+    if chart.hue == "category":
+        parts = parts[parts.sum().sort_values(ascending=False).index]
+    palette, totals = style.colours(parts.columns), parts.sum(axis=1)
+    texts = totals.map(format_for(chart.value)) if chart.value != "share" else [""] * len(parts)
+    axes = style.labelled_rows(chart.title, parts.index, texts, palette, row=0.38)
+    for part, start in (parts.cumsum(axis=1) - parts).items():
+        colour, rows = palette[part], range(len(parts))
+        drawn = axes.barh(rows, parts[part], 0.5, start, color=colour, edgecolor="white", linewidth=0.5)
+        shares = (parts[part] / totals).map("{:.0%}".format).where(parts[part] > _ROOM_FOR_TEXT * totals.max(), "")
+        axes.bar_label(drawn, shares.tolist(), label_type="center", fontsize=9, color=style.ink_on(colour))
+    return axes
+
+
+@_draw.register
+def _waterfall(chart: charts.Waterfall) -> Axes:
+    data = largest_with_rest(chart.data, chart.label, chart.top)
+    deltas, ends = data["delta_s"], data["delta_s"].cumsum()
+    palette, colour = style.colour_by(data, "category")
+    legend = style.legend_for(palette) if chart.label != "category" else {}
+    texts = map(wording.signed_duration, [*deltas, deltas.sum()])
+    axes = style.labelled_rows(chart.title, [*data["label"], "Net change"], texts, legend, row=0.27, axis=True)
+    axes.barh(range(len(data)), deltas, 0.5, ends - deltas, color=colour)
+    axes.barh(len(data), deltas.sum(), 0.5, color=style.INK)
+    axes.vlines(ends, np.arange(len(data)) - 0.25, np.arange(len(data)) + 1.25, style.MUTED, linewidth=0.6)
+    has_room = deltas.abs() > _ROOM_FOR_ARROW * np.ptp([0, *ends])
+    for heads, caret in ((has_room & (deltas > 0), 5), (has_room & (deltas < 0), 4)):  # pointing right and left
+        axes.plot(ends[heads], data.index[heads], linestyle="", marker=caret, color="white", markersize=6)
+    axes.axvline(0, color=style.INK, linewidth=0.9)
+    axes.use_sticky_edges = False
+    axes.set_xlabel("change in GPU time: left is saved, right is lost")
+    _time_axis(axes, wording.signed_duration)
+    return axes
+
+
+@_draw.register
+def _ratios(chart: charts.Ratios) -> Axes:
+    data, values = chart.data, chart.data[chart.value]
+    rows, labels = pd.factorize(data[chart.label])
+    palette, colour = style.colour_by(data, chart.hue)
+    ranges = values.groupby(rows).agg(["min", "max"]).map(wording.ratio)
+    texts = [" to ".join(dict.fromkeys(ends)) for ends in ranges.to_numpy()]
+    is_crowded, reach = np.bincount(rows).max() > _CROWDED_ROW, list(values)
+    height = 0.6 if is_crowded else 0.28
+    axes = style.labelled_rows(chart.title, labels, texts, style.legend_for(palette), row=height, axis=True)
+    if is_crowded:
+        jitter = (np.arange(len(data)) * 0.618 % 1 - 0.5) * 0.45  # even and repeatable
+        axes.scatter(values, rows + jitter, 14, colour, alpha=0.6, linewidth=0, zorder=6)
+    else:
+        if {"low", "high"} <= set(data):
+            axes.hlines(rows, data["low"].clip(1e-50), data["high"].clip(None, 1e50), colour, linewidth=1.6)
+            reach += [*data["low"], *data["high"]]
+        axes.scatter(values, rows, 48, colour, alpha=1, linewidth=0, zorder=6)
+    style.ratio_axis(axes, "x", reach)
+    axes.grid(axis="x")
+    axes.set_xlabel(chart.axis)
+    return axes
+
+
+@_draw.register
+def _scatter(chart: charts.Scatter) -> Axes:
+    data, (palette, _) = chart.data, style.colour_by(chart.data, chart.hue)
+    axes = style.new_figure(chart.title, 3.1, style.legend_for(palette)).subplots()
+    series = data.sort_values(chart.x, kind="stable").groupby(chart.hue, sort=False) if chart.hue else [("", data)]
+    form, size = "o-" if chart.lines else "o", 5.5 if len(data) < _CROWDED_PLOT else 3
+    for name, points in series:
+        colour = palette.get(name, style.BLUE)
+        axes.plot(points[chart.x], points[chart.y], form, color=colour, markersize=size, markeredgewidth=0, alpha=0.8)
+    _log_axis(axes, "x", data[chart.x])
+    _log_axis(axes, "y", data[chart.y])
+    axes.set_xlabel(shorten(chart.x_title or _words(chart.x.removesuffix("_s")), 56))
+    axes.set_ylabel(shorten(chart.y_title or _words(chart.y.removesuffix("_s")), 38))
+    axes.grid()
+    return axes
+
+
+@_draw.register
+def _heat_map(chart: charts.HeatMap) -> Axes:
+    import seaborn  # it imports SciPy, which the other charts can do without
+
+    figure, panels = style.new_figure(chart.title, 2.5), chart.data.groupby(chart.panel, sort=False)
+    reach = max(chart.data[chart.value].max(), 1 / chart.data[chart.value].min(), 1.01)
+    shades = LinearSegmentedColormap.from_list("ratio", [style.RED, "#f7f7f7", style.BLUE])
+    for axes, (name, rows) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        cells = rows.pivot(index=chart.y, columns=chart.x, values=chart.value)
+        options = {"cmap": shades, "norm": LogNorm(1 / reach, reach), "cbar": False, "linewidths": 1.5}
+        seaborn.heatmap(cells, ax=axes, annot=cells.map(wording.ratio), fmt="", annot_kws={"size": 9.5}, **options)
+        axes.set(title=shorten(str(name), 30), xlabel=_words(chart.x), ylabel=_words(chart.y))
+        axes.tick_params(length=0, labelrotation=0)
+    return axes
+
+
+@_draw.register
+def _activity(chart: charts.Activity) -> Axes:
+    kinds = [kind for kind in ("compute", "communication", "memory") if chart.data[kind].any()]
+    profiles = [rows for _, rows in chart.data.groupby("profile_id", sort=False)]
+    lanes = [(kind, rows) for rows in profiles for kind in kinds]
+    names = [f"{kind}: {rows['profile'].iloc[0]}" if len(profiles) > 1 else kind for kind, rows in lanes]
+    axes = style.labelled_rows(chart.title, names, [""] * len(lanes), {}, row=0.36, axis=True)
+    for row, (kind, rows) in enumerate(lanes):
+        edges, floor = [*rows["start_s"], rows["end_s"].iloc[-1]], row + 0.24
+        axes.barh(floor - 0.26, edges[-1], 0.52, color="#e1e5ea")
+        axes.stairs(floor - 0.52 * rows[kind], edges, baseline=floor, fill=True, color=style.colours(kinds)[kind])
+    axes.set(xlabel="time since the first GPU event; grey is idle", xmargin=0)
+    _time_axis(axes, wording.duration)
+    return axes
+
+
+def _time_axis(axes: Axes, text: Format) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    style.label_ticks(axes.xaxis, partial(_compact, text))
+
+
+def _log_axis(axes: Axes, which: str, values: pd.Series) -> None:
+    text = format_for(str(values.name))
+    if text(1).endswith("×"):
+        style.ratio_axis(axes, which, values)
+        return
+    axes.set(**{f"{which}scale": "log"})
+    axis, distinct = getattr(axes, f"{which}axis"), sorted(values.unique())
+    multiples = (1,) if values.max() > _WIDE_RANGE * values.min() else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
+    is_setting = len(distinct) <= _FEW_TICKS and values.dtype.kind == "i"
+    style.label_ticks(axis, partial(_compact, text), distinct if is_setting else None)
+
+
+def _compact(text: Format, value: float) -> str:
+    """For ticks: `1.000 ms` is `1 ms`, and `1,000,000` is `1M`."""
+    without_zeros = re.sub(r"\.0+\b|(\.\d*[1-9])0+\b", r"\1", text(value))
+    return re.sub(r",000$", "k", re.sub(r",000,000$", "M", without_zeros))
+
+
+def _words(column: str) -> str:
+    return column.replace("_", " ")

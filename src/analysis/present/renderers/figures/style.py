@@ -1,0 +1,156 @@
+"""Colours, axes and the frame that every chart shares."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+from analysis.present.blocks import Format, printable, shorten
+
+INK, MUTED, BLUE, RED = "#1d2430", "#5b6675", "#0072b2", "#d55e00"
+_STRIPE = "#f3f5f7"
+# From Paul Tol's and Okabe and Ito's colour-blind-safe palettes.
+_FIXED_COLOURS = {
+    "matmul": "#332288", "convolution": "#0072b2", "attention": "#aa4499", "normalization": "#44aa99",
+    "pooling": "#999933", "reduction": "#117733", "elementwise": "#88ccee", "indexing": "#ddcc77",
+    "layout": "#e69f00", "random": "#cc6677", "communication": "#882255", "memory": "#d55e00",
+    "other": "#8d949e", "unlisted": "#d5d9de", "compute": "#0072b2",
+    "faster": BLUE, "slower": RED, "unclear": "#8d949e", "untested": "#4d5866",
+}  # fmt: skip
+_SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, "#332288", "#8d949e"]
+_TICK_STEPS = ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5))
+_NARROW_RATIOS, _WIDE_RATIOS = 1.9, 1000  # from end to end of an axis
+_MOST_TICKS = 6
+_MOST_LEGEND_ENTRIES = 16
+_LEGEND_CHARACTERS = 78  # across the figure, where a patch takes five
+_ROW_CHARACTERS = 38  # of a label and its value, which leaves room for the marks between them
+_LIGHT = 0.52  # brightness from which dark text reads better
+
+SETTINGS: dict[Any, Any] = {
+    "font.size": 10, "text.parse_math": False, "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": "#b6bdc7",
+    "xtick.color": MUTED, "ytick.color": MUTED, "xtick.labelsize": 9.5, "ytick.labelsize": 9.5,
+    "axes.spines.top": False, "axes.spines.right": False, "axes.axisbelow": True, "axes.titlesize": 10,
+    "grid.color": "#e6e9ed", "legend.frameon": False, "legend.fontsize": 9.5,
+}  # fmt: skip
+
+
+def colours(values: Iterable[str]) -> dict[str, str]:
+    """A category or verdict has one colour everywhere; other values take theirs in turn."""
+    distinct = list(dict.fromkeys(values))
+    if all(value in _FIXED_COLOURS for value in distinct):
+        return {value: _FIXED_COLOURS[value] for value in distinct}
+    return dict(zip(distinct, cycle(_SERIES_COLOURS)))
+
+
+def colour_by(data: pd.DataFrame, hue: str | None) -> tuple[dict[str, str], Any]:
+    """The palette of a column, and each row's colour. With no column, all rows are blue."""
+    if not hue:
+        return {}, BLUE
+    palette = colours(data[hue])
+    return palette, data[hue].map(palette)
+
+
+def legend_for(palette: dict[str, str]) -> dict[str, str]:
+    """One colour needs no legend."""
+    return palette if len(palette) > 1 else {}
+
+
+def ink_on(colour: str) -> str:
+    """The colour for text on this one."""
+    red, green, blue = to_rgb(colour)
+    return INK if 0.3 * red + 0.59 * green + 0.11 * blue > _LIGHT else "white"
+
+
+def new_figure(title: str, height: float, legend: dict[str, str] | None = None) -> Figure:
+    """Narrow, so that it stays legible on a phone. `height` is in inches, without the title and the legend."""
+    lines = textwrap.wrap(re.sub(r"(?<=\d) (?=[nµm]?s\b)", "\xa0", printable(title)), 61, max_lines=4)
+    labels = [shorten(str(label), 50) for label in legend or ()][:_MOST_LEGEND_ENTRIES]
+    columns = _legend_columns(labels)
+    rows = math.ceil(len(labels) / columns)
+    figure = Figure(figsize=(6, height + 0.21 * len(lines) + 0.22 * rows + 0.2), layout="constrained")
+    figure.suptitle("\n".join(lines), x=0.012, ha="left", fontsize=11, fontweight="bold")
+    if legend:  # explicit handles: an automatic legend drops labels that start with an underscore
+        handles = [Patch(color=colour) for colour in legend.values()][: len(labels)]
+        figure.legend(handles, labels, loc="outside lower left", ncols=columns, handlelength=1, columnspacing=1.2)
+    return figure
+
+
+def labelled_rows(
+    title: str,
+    labels: Iterable[str],
+    values: Iterable[str],
+    legend: dict[str, str],
+    *,
+    row: float = 0.3,
+    axis: bool = False,
+) -> Axes:
+    """A figure with a row, `row` inches high, for each label. Long labels go above their row instead of beside it."""
+    names, texts = [printable(str(label)) for label in labels], list(values)
+    above = max(map(len, names)) + max(map(len, texts)) > _ROW_CHARACTERS
+    axes = new_figure(title, (row + 0.17 * above) * len(names) + 0.5 * axis, legend).subplots()
+    rows, top = range(len(names)), -0.72 if above else -0.5
+    striped = rows[::2] if axis else range(0)  # stripes tie a mark to its label
+    axes.set(ylim=(len(names) + top, top), yticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.spines["bottom"].set_visible(axis)
+    for position in striped:
+        axes.axhspan(position + top, position + top + 1, color=_STRIPE, linewidth=0, zorder=0)
+    place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": 9.5, "zorder": 5}
+    for position, name, text in zip(rows, names, texts, strict=True):
+        if above:
+            backing = {"facecolor": _STRIPE if position in striped else "white", "linewidth": 0, "pad": 0.5}
+            axes.text(0.004, position - 0.44, shorten(name, 66 - len(text)), in_layout=False, bbox=backing, **place)
+            axes.text(0.996, position - 0.44, text, ha="right", color=MUTED, in_layout=False, bbox=backing, **place)
+        else:
+            axes.text(-0.02, position, name, ha="right", **place)
+            axes.text(1.02, position, text, color=MUTED, **place)
+    if not axis:  # every bar carries its value, so a scale would only repeat it
+        axes.set(xticks=[], xmargin=0)
+    return axes
+
+
+def ratio_axis(axes: Axes, which: str, values: Iterable[float]) -> None:
+    """A log axis with a line at 1."""
+    known = [1.0, *(value for value in values if 0 < value < math.inf)]
+    margin = max((max(known) / min(known)) ** 0.05, 1.01)
+    low, high = min(known) / margin, max(known) * margin
+    axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
+    line_at = axes.axvline if which == "x" else axes.axhline
+    line_at(1, color=INK, linewidth=0.9, zorder=1)
+    within = ([tick for tick in ticks if low <= tick <= high] for ticks in _ratio_ticks(high / low))
+    ticks = next((ticks for ticks in within if len(ticks) <= _MOST_TICKS), [1.0])
+    label_ticks(getattr(axes, f"{which}axis"), "{:g}×".format, ticks)
+
+
+def label_ticks(axis: Axis, text_for: Format, ticks: list[float] | None = None) -> None:
+    """Write an axis' ticks in this format, and at these places if any are given."""
+    if ticks:
+        axis.set_major_locator(FixedLocator(ticks))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: text_for(value)))
+    axis.set_minor_locator(NullLocator())
+
+
+def _ratio_ticks(reach: float) -> Iterator[list[float]]:
+    """Sets of ticks for an axis whose ends are this far apart, from fine to coarse."""
+    if reach < _NARROW_RATIOS:
+        yield from ([1 + step * n for n in range(-10, 11)] for step in (0.01, 0.02, 0.05, 0.1))
+    if reach < _WIDE_RATIOS:
+        yield from ([m * 10.0**e for e in range(-3, 4) for m in multiples] for multiples in _TICK_STEPS)
+    yield from ([10.0**e for e in range(-60, 61, step)] for step in (1, 3, 10, 30))
+
+
+def _legend_columns(labels: list[str]) -> int:
+    widths = [len(label) + 5 for label in labels]
+    if sum(widths) <= _LEGEND_CHARACTERS:
+        return max(len(labels), 1)
+    return max((_LEGEND_CHARACTERS - 4) // max(widths), 1)

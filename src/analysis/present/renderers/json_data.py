@@ -1,0 +1,128 @@
+"""Results as plain data, for JSON. Unknown values are None."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from analysis.model.labels import Labelled
+from analysis.model.notes import Finding, Note
+from analysis.results.comparison import Comparison
+from analysis.results.comparisons import Comparisons
+from analysis.results.summary import Summary
+
+Record = dict[str, Any]
+_PROFILE_KEYS = [
+    "gpu_time_s", "kernel_time_s", "tensor_core_s", "unlisted_s", "tool", "gpu", "rank", "device", "steps", "source",
+]  # fmt: skip
+_TIMELINE_KEYS = ["span_s", "busy_s", "idle_s", "overlap"]
+_KERNEL_KEYS = ["name", "short_name", "kind", "category", "tensor_core", "rule", "calls", "time_s", "share"]
+
+
+def of_summary(summary: Summary) -> Record:
+    """The keys are listed in docs/api.md."""
+    return {
+        "profiles": _profiles(summary),
+        "across": _fields(summary.across) if summary.across else None,
+        "measurements": _labelled(summary.measured),
+        "groups": _labelled(summary.group_values),
+        "findings": list(map(_fields, summary.findings)),
+        "notes": _notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes]),
+    }
+
+
+def of_comparisons(result: Comparisons) -> Record:
+    """The keys are listed in docs/api.md."""
+    own_notes = [note for each in result for note in (*_doubts(each.findings), *each.notes)]
+    untested = [Note(each.certainty) for each in result if (each.scores.data["verdict"] == "untested").any()]
+    gate = {"threshold_percent": result.fail_if_slower, "failed": result.gate_failed}
+    return {
+        "comparisons": list(map(_comparison, result)),
+        "gate": None if result.fail_if_slower is None else gate,
+        "notes": _notes([*result.exclusions, *own_notes, *untested, *result.notes]),
+    }
+
+
+def _profiles(summary: Summary) -> list[Record]:
+    listed = summary.kernels[summary.kernels["kind"] != "unlisted"]
+    lists = {
+        "kernels": _by_profile(_with_fixed_categories(listed), _KERNEL_KEYS),
+        "host_calls": _by_profile(summary.host_calls, ["name", "calls", "time_s", "share"]),
+    }
+    profiles = []
+    for row in _records(summary.profiles):
+        profile = {"label": row["profile"]} | {key: row[key] for key in _PROFILE_KEYS}
+        profile |= {name: records[row["profile_id"]] for name, records in lists.items()}
+        profile["timeline"] = None if row["span_s"] is None else {key: row[key] for key in _TIMELINE_KEYS}
+        profiles.append(profile)
+    return profiles
+
+
+def _comparison(comparison: Comparison) -> Record:
+    return {
+        "baseline": comparison.baseline,
+        "candidate": comparison.candidate,
+        "metric": comparison.metric.name,
+        "unit": comparison.metric.unit or None,
+        "speedup": comparison.speedup._asdict(),
+        "certainty": comparison.certainty,
+        "doubts": [note.message for note in (*_doubts(comparison.findings), *comparison.notes) if note.doubt],
+        "cases": _labelled(comparison.scores),
+        "unmatched": _labelled(comparison.unscored),
+        "groups": _labelled(comparison.group_scores),
+        "changes": _records(_with_fixed_categories(comparison.changes)),
+        "clocks": _records(comparison.clocks),
+        "findings": list(map(_fields, comparison.findings)),
+    }
+
+
+def _with_fixed_categories(rows: pd.DataFrame) -> pd.DataFrame:
+    """Reports show time that is not broken down as "unlisted"; JSON keeps to the fixed list of categories."""
+    return rows.replace({"category": {"unlisted": "other"}})
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return None if value is pd.NA or value == "" else value
+
+
+def _records(table: pd.DataFrame) -> list[Record]:
+    """For our own columns, not for labels."""
+    if "calls" in table:
+        table = table.assign(calls=table["calls"].round().astype("Int64"))
+    columns = [map(_plain, table[column].tolist()) for column in table]
+    return [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _by_profile(table: pd.DataFrame, keys: list[str]) -> dict[int, list[Record]]:
+    grouped = defaultdict(list)
+    for profile_id, record in zip(table["profile_id"], _records(table[keys]), strict=True):
+        grouped[profile_id].append(record)
+    return grouped
+
+
+def _labelled(table: Labelled) -> list[Record]:
+    names = list(table.labels)
+    return [
+        {"labels": {name: value for name, value in zip(names, values, strict=True) if _plain(value)}, **record}
+        for values, record in zip(table.labels.to_numpy().tolist(), _records(table.data), strict=True)
+    ]
+
+
+def _fields(named_tuple: Any) -> Record:
+    return {key: _plain(value) for key, value in named_tuple._asdict().items()}
+
+
+def _doubts(findings: Iterable[Finding]) -> list[Note]:
+    doubts = (finding for finding in findings if finding.doubt)
+    return [Note(f"{doubt.title}. {doubt.evidence}", doubt.profile or None, doubt=True) for doubt in doubts]
+
+
+def _notes(notes: Iterable[Note]) -> list[Record]:
+    return [
+        {"message": message, "source": source, "line": line and int(line), "doubt": bool(doubt)}
+        for message, source, line, doubt in dict.fromkeys(notes)
+    ]

@@ -1,0 +1,129 @@
+"""Why GPU time changed between two profiles."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from analysis.metrics.compare.speedups import totals
+from analysis.metrics.profiles.attribution import main_change_per_call, net_change, notable_parts, roll_up
+from analysis.model.wording import count, duration, listing, more_or_less, ratio, signed_duration
+from analysis.present.blocks import Block, Table, Text
+from analysis.present.charts import Activity, Chart, Waterfall
+from analysis.present.views.notes import KERNEL_EVIDENCE
+from analysis.results.comparison import Comparison
+
+_CAUSES = {
+    "calls": "call counts",
+    "time_per_call": "time per call",
+    "added": "kernels only in the candidate",
+    "removed": "kernels only in the baseline",
+    "unlisted": "unlisted time",
+}
+_CLOCK_QUESTIONS = ["Are the kernels faster?", "Is the GPU occupied for less long?", "Does the work finish sooner?"]
+_KERNEL_COLUMNS = ["name", "delta_s", "baseline_s", "candidate_s", "baseline_calls", "candidate_calls"]
+_HEADLINE_STEPS = 7
+_MOST_STEPS = 12
+
+
+def headline(comparison: Comparison, in_full: bool) -> str:
+    """The change in time. `in_full` adds the span, and where the time moved."""
+    before, after = totals(comparison.scores.data)
+    change = f"{more_or_less(before, after)} {comparison.metric} than {comparison.baseline}"
+    times = f"{duration(after)} against {duration(before)}"
+    if len(comparison.cases) > 1:
+        times += f" over {count(len(comparison.cases), 'profile')}"
+    if any(finding.kind in ("collapsed_calls", "graphs") for finding in comparison.findings):
+        claim = "speedup" if after < before else "slowdown"
+        caveat = f"that is no {claim} to rely on: the profiles do not show the same work"
+        return f"{comparison.candidate} lists {change} ({times}), but {caveat}."
+    sentences = [
+        f"{comparison.candidate} takes {change}: {times}, a speedup of {ratio(comparison.speedup.total or 1)}."
+    ]
+    if len(comparison.unmatched):
+        sentences.append(f"It leaves out {count(len(comparison.unmatched), 'unmatched profile')}.")
+    if in_full:
+        sentences += [*_about_span(comparison), *_about_parts(comparison)]
+    return " ".join(sentences)
+
+
+def headline_chart(comparison: Comparison) -> Chart:
+    """The change by category, or by kernel where the rules know little."""
+    return _waterfall(*_telling_parts(comparison), _HEADLINE_STEPS)
+
+
+def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterator[Block]:
+    """The change by cause, category and kernel. A `suffix` tells several comparisons' tables apart."""
+    yield Text(_about_causes(comparison))
+    if suffix:  # a lone comparison has this chart beside its headline
+        yield headline_chart(comparison)
+    caption = f"By category, where a replaced kernel nets against its replacement. {KERNEL_EVIDENCE}"
+    yield Table(f"categories{suffix}", comparison.categories, caption, top)
+    if brief:
+        yield Table(f"kernels{suffix}", comparison.kernels, "By kernel.", top, _KERNEL_COLUMNS)
+        return
+    if _telling_parts(comparison)[1] == "category":
+        yield _waterfall(comparison.kernels, "short_name", min(top, _MOST_STEPS))
+    caption = "By kernel, largest changes first. Unlike a chart, it keeps variants apart."
+    yield Table(f"kernels{suffix}", comparison.kernels, caption, top, [*_KERNEL_COLUMNS, "category"])
+    if len(comparison.changes):
+        yield Table(f"changes{suffix}", comparison.changes, "By kernel and cause. The parts sum to the change.", 5)
+
+
+def clocks(comparison: Comparison, suffix: str) -> Iterator[Block]:
+    """Summed, busy and elapsed time, and both timelines."""
+    caption = (
+        "Summed time adds up every GPU event. Busy time counts overlapping events once. "
+        "Elapsed time also holds the idle gaps. Each is a mean for one GPU."
+    )
+    yield Table(f"clocks{suffix}", comparison.clocks.assign(answers=_CLOCK_QUESTIONS), caption)
+    before, after = comparison.clocks.iloc[-1][["baseline_s", "candidate_s"]]
+    yield Activity(f"The span goes from {duration(before)} to {duration(after)}", comparison.activity)
+
+
+def _about_span(comparison: Comparison) -> Iterator[str]:
+    if comparison.clocks.empty:
+        return
+    summed, _, elapsed = comparison.clocks.itertuples()
+    before, after = elapsed.baseline_s, elapsed.candidate_s
+    span = f"span is {more_or_less(before, after, 'longer', 'shorter')} ({duration(after)} against {duration(before)})"
+    if (summed.speedup > 1) != (elapsed.speedup > 1) and comparison.metric.name != "span":
+        yield f"Yet its {span}. The span says whether the work finishes sooner; GPU time only judges the kernels."
+    else:
+        yield f"Its {span}, and the span says whether the work finishes sooner."
+
+
+def _about_parts(comparison: Comparison) -> Iterator[str]:
+    largest = notable_parts(*_telling_parts(comparison)).head(3)
+    if len(largest):
+        moved = listing(f"{name} ({signed_duration(delta)})" for name, delta in largest.items())
+        yield f"{_subject(comparison)} moved most in {moved}."
+    if main := main_change_per_call(comparison.kernels):
+        old, new = duration(main.baseline_s), duration(main.candidate_s)
+        yield f"{main.name} went from {old} to {new} a call, with {count(main.calls, 'call')} on each side."
+
+
+def _about_causes(comparison: Comparison) -> str:
+    if comparison.changes.empty:
+        return "No kernel's time changed."
+    by_cause = roll_up(comparison.changes, "cause")
+    parts = listing(f"{_CAUSES[row.cause]} {signed_duration(row.delta_s)}" for row in by_cause.itertuples())
+    return f"{_subject(comparison)} changed by {signed_duration(net_change(by_cause))}: {parts}."
+
+
+def _subject(comparison: Comparison) -> str:
+    return comparison.of[0].upper() + comparison.of[1:]
+
+
+def _telling_parts(comparison: Comparison) -> tuple[pd.DataFrame, str]:
+    """Categories, unless the change is in kernels that the rules do not know."""
+    if comparison.categories["category"].iloc[0] == "other":
+        return comparison.kernels, "short_name"
+    return comparison.categories, "category"
+
+
+def _waterfall(parts: pd.DataFrame, label: str, top: int) -> Chart:
+    first, title = roll_up(parts, label).iloc[0], "Nothing changed"
+    if first["delta_s"]:
+        net = signed_duration(net_change(parts))
+        title = f"{first[label]} changed most: {signed_duration(first['delta_s'])}, of a net {net}"
+    return Waterfall(title, parts, label=label, top=top)

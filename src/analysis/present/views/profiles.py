@@ -1,0 +1,164 @@
+"""Where the time of a summary's profiles goes."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from analysis.metrics.profiles.shares import joint_share, tensor_core_share
+from analysis.model.wording import duration, listing, percent
+from analysis.present.blocks import Block, Table, Text
+from analysis.present.charts import Activity, Bars, Chart, Stacked
+from analysis.present.views.notes import KERNEL_EVIDENCE
+from analysis.results.summary import Summary
+
+_MOST_PROFILES = 12  # in one chart
+_HEADLINE_BARS = 8
+_MOST_BARS = 20
+_WORTH_NAMING = 0.01  # a category's share
+_KERNEL_COLUMNS = ["name", "time_s", "share", "calls", "category", "tensor_core"]
+
+
+def headline(summary: Summary) -> str:
+    """How much GPU time there is, and where."""
+    timed = _largest_first(summary)
+    if timed.empty:
+        return "These logs hold no GPU time, only host API calls."
+    sentences = _about_one(summary, timed.iloc[0]) if len(timed) == 1 else _about_many(summary, timed)
+    return " ".join(sentences)
+
+
+def headline_chart(summary: Summary) -> Chart:
+    """GPU time by category, or by kernel where the rules know little."""
+    timed = _largest_first(summary)
+    if len(timed) > 1:
+        return _chart_of_many(summary, timed)
+    label, rows = ("category", summary.categories) if _rules_know_most(summary) else ("short_name", summary.kernels)
+    title = f"{rows[label].iloc[0]} is the largest part of GPU time"
+    if timed["gpu_time_s"].iloc[0] > 0:
+        title += f", at {percent(rows['share'].iloc[0])}"
+    return _share_bars(title, rows.head(_HEADLINE_BARS), label)
+
+
+def evidence(summary: Summary, top: int, brief: bool) -> Iterator[Block]:
+    """The profiles, their kernels, their timelines and the host's calls."""
+    if len(summary.profiles) > 1:
+        yield Text("Profiles", "heading")
+        yield _profile_table(summary, top)
+    if len(summary.kernels):
+        yield Text("Where the time goes", "heading")
+        yield from _kernel_blocks(summary, top, brief)
+    if len(summary.activity) and not brief:
+        yield Text("Timeline", "heading")
+        yield _activity_chart(summary)
+    if len(summary.host_calls) and not (brief and len(summary.kernels)):
+        yield Text("Host API calls", "heading")
+        caption = "Time on the CPU, which never adds to GPU time. Shares are of all host API time."
+        columns = [*_profile_column(summary), "name", "calls", "time_s", "share"]
+        yield Table("host-calls", summary.host_calls[columns], caption, min(top, 5))
+
+
+def _largest_first(summary: Summary) -> pd.DataFrame:
+    return summary.profiles.dropna(subset="gpu_time_s").sort_values("gpu_time_s", ascending=False, kind="stable")
+
+
+def _rules_know_most(summary: Summary) -> bool:
+    return summary.categories["category"].iloc[0] != "other"
+
+
+def _profile_column(summary: Summary) -> list[str]:
+    return ["profile"] if len(summary.profiles) > 1 else []
+
+
+def _about_one(summary: Summary, profile: pd.Series) -> Iterator[str]:
+    sentence = f"{profile['profile']} has {duration(profile['gpu_time_s'])} of GPU time"
+    if profile["gpu"]:
+        sentence += f" on {profile['gpu']}"
+    leading = summary.categories[summary.categories["share"] > _WORTH_NAMING].head(3)
+    if len(leading):
+        sentence += f": {listing(f'{row.category} {percent(row.share)}' for row in leading.itertuples())}"
+    yield f"{sentence}."
+    named = summary.kernels[summary.kernels["kind"] == "kernel"]
+    if len(named) and profile["gpu_time_s"]:
+        yield f"The largest kernel is {named['short_name'].iloc[0]}, at {percent(named['share'].iloc[0])}."
+    if profile["tensor_core_s"] > 0:
+        yield f"By their names, tensor-core kernels take {percent(tensor_core_share(summary.kernels))}."
+    if profile["span_s"] > 0:
+        yield _about_timeline(profile)
+
+
+def _about_timeline(profile: pd.Series) -> str:
+    span, busy, idle = map(duration, profile[["span_s", "busy_s", "idle_s"]])
+    sentence = f"Over a span of {span} the GPU is busy for {busy} and idle for {idle}"
+    if pd.notna(profile["overlap"]):
+        sentence += f"; compute overlaps {percent(profile['overlap'])} of communication"
+    return f"{sentence}."
+
+
+def _about_many(summary: Summary, timed: pd.DataFrame) -> Iterator[str]:
+    most, least = (f"{duration(row.gpu_time_s)} ({row.profile})" for row in timed.iloc[[0, -1]].itertuples())
+    yield f"The {len(timed):,} profiles hold from {least} to {most} of GPU time."
+    if across := summary.across:
+        span, idle = duration(across.span_s), duration(across.idle_s)
+        yield f"Across {across.devices:,} GPUs the median span is {span}, with {idle} idle."
+        stragglers = (f"{finding.title}." for finding in summary.findings if finding.kind == "straggler")
+        yield next(stragglers, "None of these is a straggler.")
+
+
+def _chart_of_many(summary: Summary, timed: pd.DataFrame) -> Chart:
+    title = f"{timed['profile'].iloc[0]} has the most GPU time"
+    if len(timed) > _MOST_PROFILES:
+        title += f" (the {_MOST_PROFILES} largest are shown)"
+    shown = summary.categories[summary.categories["profile_id"].isin(timed["profile_id"].head(_MOST_PROFILES))]
+    return Stacked(title, shown[["profile", "category", "time_s"]], label="profile", value="time_s", hue="category")
+
+
+def _share_bars(title: str, rows: pd.DataFrame, label: str) -> Chart:
+    data = rows[list(dict.fromkeys([label, "category", "time_s", "share"]))].fillna({"share": 0})
+    return Bars(title, data, label=label, value="time_s", hue="category")
+
+
+def _profile_table(summary: Summary, top: int) -> Table:
+    profiles = summary.profiles.drop(columns="ranges")
+    work = "compute_s" if summary.across else "kernel_time_s"
+    optional = [work, "rank", "span_s", "busy_s", "idle_s", "overlap"]
+    columns = ["profile", "gpu_time_s", *(column for column in optional if profiles[column].notna().any())]
+    if not summary.across:
+        return Table("profiles", profiles, top=top, columns=columns)
+    ranked = profiles.sort_values("compute_s", ascending=False, kind="stable")
+    return Table("profiles", ranked, "The GPU that computes longest comes first.", top, columns)
+
+
+def _kernel_blocks(summary: Summary, top: int, brief: bool) -> Iterator[Block]:
+    if summary.across:
+        caption = f"Summed over all profiles. {KERNEL_EVIDENCE}"
+        yield Table("job-kernels", summary.job_kernels, caption, top, _KERNEL_COLUMNS)
+    if brief:
+        if not summary.across:
+            yield _kernel_table(summary, top, _KERNEL_COLUMNS)
+        return
+    if len(summary.profiles) == 1 and len(summary.kernels) > 1 and _rules_know_most(summary):
+        largest = summary.kernels.head(min(top, _MOST_BARS))
+        title = f"The {len(largest)} largest rows take {percent(joint_share(largest))} of GPU time"
+        yield _share_bars(title, largest, "short_name")
+    yield _kernel_table(summary, top, [*_KERNEL_COLUMNS, "rule"])
+    columns = [*_profile_column(summary), "category", "time_s", "share", "calls"]
+    yield Table("categories", summary.categories, "By category.", top, columns)
+
+
+def _kernel_table(summary: Summary, top: int, columns: list[str]) -> Table:
+    """The largest of each profile come first, so that a folded table shows them all."""
+    kernels = summary.kernels.iloc[summary.kernels.groupby("profile_id").cumcount().argsort(kind="stable")]
+    whose = "each profile’s" if len(summary.profiles) > 1 else "all"
+    caption = f"Shares are of {whose} GPU time: kernels, copies and memsets."
+    if not summary.across:
+        caption += f" {KERNEL_EVIDENCE}"
+    return Table("kernels", kernels.drop(columns="printed_name"), caption, top, [*_profile_column(summary), *columns])
+
+
+def _activity_chart(summary: Summary) -> Chart:
+    """Of many GPUs, those that compute most and least, and the middle one."""
+    traced = summary.profiles.dropna(subset="span_s").sort_values("compute_s", ascending=False, kind="stable")
+    first, shown = traced.iloc[0], traced["profile_id"].iloc[[0, len(traced) // 2, -1]]
+    who = "The GPU" if len(traced) == 1 else f"{first['profile']} computes most, and"
+    title = f"{who} is busy for {duration(first['busy_s'])} of {duration(first['span_s'])}"
+    return Activity(title, summary.activity[summary.activity["profile_id"].isin(shown)])

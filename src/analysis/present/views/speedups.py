@@ -1,0 +1,109 @@
+"""One comparison, case by case."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from analysis.metrics.compare.speedups import largest_changes_first
+from analysis.model.wording import count, duration, quantity, ratio, times_faster
+from analysis.present.blocks import Block, Table
+from analysis.present.charts import Chart, Ratios, Scatter
+from analysis.results.comparison import Comparison
+
+MOST_DOTS = 14  # cases that get a labelled row each
+_MOST_GROUPS = 30
+_EXTREMES = 4  # cases at each end, where there are too many to show
+_SMALL_TABLE = 4  # rows or columns; it has room for labels that never vary
+
+
+def headline(comparison: Comparison, in_full: bool) -> str:
+    """The change over all cases. `in_full` adds the worst and the best."""
+    cases, (geomean, total, worst, best) = comparison.scores.data, comparison.speedup
+    assert geomean and worst and best
+    verb = "is" if cases["verdict"].isin(["faster", "slower"]).any() else "measures"
+    change = describe_change(geomean, comparison)
+    link = "of" if change.startswith("within") else "than"
+    sentence = f"{comparison.candidate} {verb} {change} {link} {comparison.baseline}: "
+    if len(cases) == 1:
+        after, before = (quantity(cases[role].iloc[0], comparison.metric.unit) for role in ("candidate", "baseline"))
+        sentence += f"{after} against {before}, a speedup of {ratio(geomean)}"
+    else:
+        sentence += f"a speedup of {ratio(geomean)} by the geometric mean of {count(cases['pooled'].sum(), 'case')}"
+        if total:
+            sentence += f", and {ratio(total)} by total {comparison.metric}"
+    sentences = [f"{sentence}."]
+    if in_full and worst < best:
+        names = case_names(comparison)
+        least, most = (f"{ratio(value)} ({names[cases['speedup'] == value].iloc[0]})" for value in (worst, best))
+        sentences.append(f"Cases range from {least} to {most}.")
+    if len(comparison.unmatched):
+        sentences.append(f"It leaves out {count(len(comparison.unmatched), 'unmatched case')}.")
+    return " ".join(sentences)
+
+
+def describe_change(speedup: float, comparison: Comparison) -> str:
+    """`2.00× faster`, or `2.00× better in memory` for a metric that is no speed."""
+    metric = comparison.metric
+    if metric.unit == "s" or metric.name in ("time", "rate"):
+        return times_faster(speedup)
+    return times_faster(speedup, f"better in {metric}", f"worse in {metric}")
+
+
+def case_names(comparison: Comparison) -> pd.Series:
+    """A lone case without labels goes by its metric."""
+    return comparison.scores.names().replace("all", str(comparison.metric))
+
+
+def dot_chart(title: str, cases: pd.DataFrame) -> Chart:
+    """The speedups of some cases, by their `label`. Intervals are drawn if each has a row to itself."""
+    columns, shows = ["label", "speedup", "verdict"], "speedup of each case"
+    if cases["low"].notna().any() and cases["label"].is_unique:
+        columns, shows = [*columns, "low", "high"], f"{shows}, with its 95% interval"
+    return Ratios(title, cases[columns], label="label", hue="verdict", axis=f"{shows}; right of 1× is better")
+
+
+def evidence(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterator[Block]:
+    """The groups, the cases, and those without a ratio. A `suffix` tells several comparisons' tables apart."""
+    if len(comparison.groups):
+        groups = comparison.groups.dropna(axis=1, how="all")
+        yield Table(f"groups{suffix}", groups, "By group.", max(top, _MOST_GROUPS))
+    if len(comparison.cases) > MOST_DOTS and not brief:
+        yield from _spread_charts(comparison)
+    if len(comparison.cases):
+        yield _case_table(comparison, top, suffix)
+    if len(unmatched := comparison.unmatched):
+        is_small = min(unmatched.shape) <= _SMALL_TABLE
+        labels = list(comparison.unscored.labels) if is_small else comparison.unscored.varying_labels()
+        yield Table(f"unmatched{suffix}", unmatched, "Cases without a ratio.", top, [*labels, "reason"])
+
+
+def _case_table(comparison: Comparison, top: int, suffix: str) -> Table:
+    scores, cases = comparison.scores, comparison.cases
+    is_tested = scores.data["p_value"].notna().any()
+    is_shown = {
+        "speedup": True,
+        **dict.fromkeys(["low", "high", "p_value"], is_tested),
+        **dict.fromkeys(["verdict", "baseline", "candidate"], True),
+        "pooled": not scores.data["pooled"].all(),
+        "fails_gate": scores.data["fails_gate"].any(),
+    }
+    columns = [*(scores.varying_labels() or list(scores.labels)[-3:]), *filter(is_shown.get, is_shown)]
+    caption = f"The {comparison.metric} of each case"
+    if len(cases) > top:
+        cases, caption = cases.loc[largest_changes_first(scores.data)], f"{caption}, largest changes first"
+    caption += ". A speedup above 1 is better"
+    caption += "; low and high bound its 95% interval." if is_tested else "."
+    formats = dict.fromkeys(["baseline", "candidate"], partial(quantity, unit=comparison.metric.unit))
+    return Table(f"cases{suffix}", cases, caption, top, columns, formats)
+
+
+def _spread_charts(comparison: Comparison) -> Iterator[Chart]:
+    cases = comparison.scores.data.assign(label=case_names(comparison)).sort_values("speedup", kind="stable")
+    title = f"The worst and best cases run from {ratio(cases['speedup'].iloc[0])} to {ratio(cases['speedup'].iloc[-1])}"
+    yield dot_chart(title, pd.concat([cases.head(_EXTREMES), cases.tail(_EXTREMES)]))
+    if comparison.metric.unit == "s":
+        longest = cases.loc[cases["baseline"].idxmax()]
+        title = f"The longest case, at {duration(longest['baseline'])}, has a speedup of {ratio(longest['speedup'])}"
+        data = cases[["baseline", "speedup", "verdict"]].rename(columns={"baseline": "baseline_time_s"})
+        yield Scatter(title, data, x="baseline_time_s", y="speedup", hue="verdict")

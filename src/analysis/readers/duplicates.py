@@ -1,0 +1,48 @@
+"""Tell a second copy of some data from a repeat that happened to give the same values."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+_SAMPLED_VALUES = 100
+_STEADY_DIGITS = 2  # noise spares these
+_TELLING_DIGITS = 5  # noisy digits, in all, that do not come out the same twice
+
+
+class Data(Protocol):
+    """A file or table that may be there twice."""
+
+    def fingerprint(self) -> Hashable:
+        """Equal for equal data, whatever the order of its rows."""
+
+    def values(self) -> Iterable[float]:
+        """Its measured values."""
+
+
+class Duplicate(NamedTuple):
+    """The position of the first item with the same data, and whether this one must be a copy of it."""
+
+    original: int
+    is_copy: bool
+
+
+def find_duplicates(items: Sequence[Data]) -> dict[int, Duplicate]:
+    """The items that equal an earlier one, by position.
+
+    A coarse timer repeats itself, and dropping those runs would move the median, unless all are the same.
+    """
+    if len(items) < 2:
+        return {}
+    firsts: dict[Hashable, int] = {}
+    originals = [firsts.setdefault(item.fingerprint(), position) for position, item in enumerate(items)]
+    return {
+        position: Duplicate(original, len(firsts) == 1 or _are_precise(items[position].values()))
+        for position, original in enumerate(originals)
+        if original != position
+    }
+
+
+def _are_precise(values: Iterable[float]) -> bool:
+    mantissas = (f"{abs(value):.8e}".partition("e")[0] for value in islice(values, _SAMPLED_VALUES))
+    digits = (len(mantissa.replace(".", "").rstrip("0")) for mantissa in mantissas)
+    return sum(max(count - _STEADY_DIGITS, 0) for count in digits) >= _TELLING_DIGITS

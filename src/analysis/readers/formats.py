@@ -1,0 +1,116 @@
+"""The formats that benchbook reads, and the one place that settles which reader gets which lines.
+
+A reader is a function from a Document, or for a streamed format a LogFile, to the Readings that it finds. It changes
+nothing that it is given. On its own format in a broken state, it adds a note or raises InputError.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from enum import IntEnum
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from analysis.readers.files import LogFile
+from analysis.readers.reading import Reading, remark
+from analysis.readers.text.document import Document
+
+
+class Level(IntEnum):
+    """A reader sees only the lines that the levels before its own have left."""
+
+    STREAM = 1  # takes a whole file, of any size
+    JSON = 2  # its strings may quote any other format
+    TEXT = 3
+    GENERAL = 4  # takes any table, so every tool's own reader goes first
+
+
+class Format(NamedTuple):
+    """`reader` is imported and run only on a text that has one of the `hints`, which are in lower case."""
+
+    name: str
+    level: Level
+    reader: str
+    hints: tuple[str, ...] = ("",)
+
+
+# The order here decides only the order in which results are listed.
+FORMATS = [
+    Format("Nsight Systems SQLite", Level.STREAM, "profilers.nsys_sqlite:read", ("sqlite format 3",)),
+    Format("PyTorch trace", Level.STREAM, "profilers.kineto:read_stream", ('"traceevents"', '"ph"')),
+    Format("launch trace", Level.STREAM, "profilers.launches:read_stream", ("duration", "begin", "timestamp")),
+    Format("Google Benchmark", Level.JSON, "benchmarks.google_benchmark:read_json", ('"real_time"',)),
+    Format("pytest-benchmark", Level.JSON, "benchmarks.pytest_benchmark:read", ('"fullname"',)),
+    Format("nvbench", Level.JSON, "benchmarks.nvbench:read", ('"states"',)),
+    Format("hyperfine", Level.JSON, "benchmarks.hyperfine:read", ('"command"',)),
+    Format("PyTorch trace", Level.JSON, "profilers.kineto:read", ('"ph"',)),
+    Format("launch trace", Level.TEXT, "profilers.launches:read", ("duration", "begin", "timestamp")),
+    Format("nvprof", Level.TEXT, "profilers.nvprof:read", ("time(%)", "time (%)", "profiling result", "no kernels w")),
+    Format("Nsight Systems", Level.TEXT, "profilers.nsys:read", ("total time", "(ns)")),
+    Format(
+        "Nsight Compute", Level.TEXT, "profilers.ncu:read", ("kernel name", "kernel_name", "kernelname", "section:")
+    ),
+    Format("rocprof", Level.TEXT, "profilers.rocprof:read", ("duration", "logical_node_id", "start_timestamp")),
+    Format("PyTorch table", Level.TEXT, "profilers.torch_table:read", ("self cpu",)),
+    Format("Google Benchmark", Level.TEXT, "benchmarks.google_benchmark:read_text", ("iterations",)),
+    Format("Go benchmark", Level.TEXT, "benchmarks.go:read", ("/op",)),
+    Format("convnet-benchmarks", Level.TEXT, "benchmarks.convnet:read", ("modeltype:",)),
+    Format("Julia", Level.TEXT, "benchmarks.julia:read", ("allocation", "benchmarktools.trial", " seconds")),
+    Format("table", Level.GENERAL, "tables.read:read"),
+]
+
+
+def read_file(file: LogFile) -> list[Reading]:
+    """All that any reader finds in a file, with no line read twice."""
+    if streamed := _read_level(Level.STREAM, file, file.head.lower()):
+        return streamed[:1]
+    if file.is_binary:
+        return []
+    document, readings = Document(file.text(), file.name), list[Reading]()
+    for level in (Level.JSON, Level.TEXT, Level.GENERAL):
+        if document.is_used_up():
+            break
+        if level == Level.TEXT:  # JSON may be one long line
+            document.check_line_lengths()
+        found = _without_overlaps(_read_level(level, document, document.lowered), document)
+        document = document.without(lines for reading in found for lines in reading.taken)
+        readings += found
+    for section in (section for reading in readings for section in reading.sections):
+        section.rank = document.ranks.get(section.line, section.rank)
+    return [reading for reading in readings if reading.has_data or reading.notes]
+
+
+def _read_level(level: Level, content: LogFile | Document, lowered: str) -> list[Reading]:
+    readings = []
+    for form in FORMATS:
+        if form.level == level and any(hint in lowered for hint in form.hints):
+            reader = resolve_name(f"analysis.readers.{form.reader}")
+            readings += [replace(reading, format=form.name) for reading in reader(content)]
+    return readings
+
+
+def _without_overlaps(readings: list[Reading], document: Document) -> list[Reading]:
+    """Of two formats that took one line, the one that got data wins, and then the one that took more."""
+    if len({reading.format for reading in readings}) < 2:
+        return readings
+    owners: dict[int, Reading] = {}
+    settled = dict(enumerate(readings))
+    for position, reading in sorted(enumerate(readings), key=lambda pair: _strength(pair[1]), reverse=True):
+        contested = (index for index in _indexes(reading) if owners.get(index, reading).format != reading.format)
+        index = next(contested, None)
+        if index is None:
+            owners |= dict.fromkeys(_indexes(reading), reading)
+        elif reading.has_data:
+            message = f"This is read as {owners[index].format}, though it also looks like {reading.format}."
+            doubt = remark(document.source, message, document.numbers[index], doubt=True)
+            settled[position] = replace(doubt, format=reading.format)
+        else:
+            del settled[position]
+    return list(settled.values())
+
+
+def _strength(reading: Reading) -> tuple[bool, int, str]:
+    return reading.has_data, sum(map(len, reading.taken)), reading.format
+
+
+def _indexes(reading: Reading) -> Iterable[int]:
+    return (index for lines in reading.taken for index in lines)

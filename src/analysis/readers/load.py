@@ -1,0 +1,91 @@
+"""`load`: from paths to Logs."""
+
+import os
+import re
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+from analysis.kernels.rules import Classifier
+from analysis.model.errors import InputError
+from analysis.model.logs import Logs
+from analysis.model.notes import Note
+from analysis.model.wording import listing
+from analysis.readers.duplicates import find_duplicates
+from analysis.readers.jobs import Job, Refusal
+from analysis.readers.paths import by_run, files_at
+from analysis.readers.tidy.logs import Contents, build_logs
+from analysis.readers.workers import run_jobs
+
+
+def load(*paths: str | PathLike[str], rules: str | PathLike[str] | None = None, scheduler: str | None = None) -> Logs:
+    """Read files and folders, whatever their formats.
+
+    `rules` is a file of kernel rules that go before the built-in ones, and `scheduler` the address of a Dask scheduler.
+    """
+    if not paths:
+        raise InputError("No logs were given. Name at least one file or folder.")
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise InputError("Give each path as an argument of its own, as in load(*paths).")
+    named = tuple(os.fspath(path) for path in paths)
+    parts, refusals = _read(named, Classifier(rules), scheduler)
+    skipped = list(_refusal_notes(refusals, parts))
+    parts, repeated = _without_copies(parts)
+    parts, unrelated = _without_other_tables(parts, named)
+    if not parts:
+        reasons = listing((f"{note.source} ({note.message})" for note in skipped), 3) or "it is empty"
+        raise InputError(f"no file holds timings: {reasons}", listing(named))
+    return build_logs(parts, [*skipped, *repeated, *unrelated], named)
+
+
+def _read(
+    named: tuple[str, ...], classifier: Classifier, scheduler: str | None
+) -> tuple[list[Contents], list[Refusal]]:
+    """Only a file that was met in a folder may be passed over."""
+    files = dict.fromkeys(file for path in named for file in files_at(path))
+    jobs = [Job({name: Path(name).absolute() for name in run}, classifier) for run in by_run(files)]
+    parts, refusals = [], []
+    for outcome in run_jobs(jobs, scheduler):
+        for refusal in outcome.refusals:
+            if refusal.error.source in named:
+                raise refusal.error
+        refusals += outcome.refusals
+        if outcome.contents.sources:
+            parts.append(outcome.contents)
+    return parts, refusals
+
+
+def _refusal_notes(refusals: list[Refusal], parts: list[Contents]) -> Iterator[Note]:
+    """An unusable file that is named like the logs is a run that failed, so it is a doubt."""
+    series = {_series(part.name) for part in parts}
+    for error, is_broken in refusals:
+        is_doubt = is_broken or _series(error.source or "") in series
+        yield Note(f"Skipped: {error.message}", error.source, error.line, is_doubt)
+
+
+def _series(name: str) -> str:
+    """What `rank1.json` shares with `rank2.json.gz`."""
+    return re.sub(r"\d+", "*", name.removesuffix(".gz"))
+
+
+def _without_copies(parts: list[Contents]) -> tuple[list[Contents], list[Note]]:
+    duplicates, kept, notes = find_duplicates(parts), [], []
+    for position, part in enumerate(parts):
+        duplicate = duplicates.get(position)
+        if duplicate and duplicate.is_copy:
+            notes.append(Note(f"Not counted again: the same data as {parts[duplicate.original].name}.", part.name))
+            continue
+        if duplicate:
+            original = parts[duplicate.original].name
+            notes.append(Note(f"Counted, as its values are coarse enough to match {original} by chance.", part.name))
+        kept.append(part)
+    return kept, notes
+
+
+def _without_other_tables(parts: list[Contents], named: tuple[str, ...]) -> tuple[list[Contents], list[Note]]:
+    """Beside timings, a folder's other tables of numbers are about something else."""
+    if not any(part.has_timings for part in parts):
+        return parts, []
+    others = {part.name: None for part in parts if not part.has_timings and part.name not in named}
+    notes = [Note("Skipped: it has no column of times or rates.", name) for name in others]
+    return [part for part in parts if part.name not in others], notes

@@ -1,0 +1,1 @@
+"""One file a profiler. Each gives sections, which `tidy` assembles into profiles."""

@@ -1,0 +1,74 @@
+"""`nsys stats` summaries, as text or CSV. A table is known by its header, since ranks interleave the titles."""
+
+import re
+from collections.abc import Callable
+
+from analysis.readers.profilers.shared.commands import first_command
+from analysis.readers.profilers.shared.grids import find_headers, profiler_grid
+from analysis.readers.profilers.shared.summary_rows import gpu_kind, host_kind, is_host_call, read_entries
+from analysis.readers.reading import Reading, Section
+from analysis.readers.text.cells import header_unit
+from analysis.readers.text.document import Document
+from analysis.readers.text.grid import Grid, Row
+
+_HINT = re.compile(r"time ?\(%\)", re.IGNORECASE)
+# Sizes, and traces of host calls or ranges: tables of ours that hold no GPU time.
+_OTHER_HEADER = re.compile(
+    r'^["\s|]{0,40}total(?: \(\w+\))?["\s,;|]{1,40}(?:operations|count)["\s,;|]{1,40}av'
+    r"|^(?=.{0,600}\(n(?:s|sec)\))(?=.{0,600}\b(?:[pt]id|range)\b)",
+    re.IGNORECASE,
+)
+_KINDS: dict[str, Callable[[str], str]] = {
+    "gpu": gpu_kind,
+    "copy": lambda _: "copy",
+    "host": host_kind,
+    "mixed": lambda name: "host" if is_host_call(name) else gpu_kind(name),
+}
+
+
+def read(document: Document) -> list[Reading]:
+    """Each summary table. The tool's other tables are taken too, so that none passes for a user's own."""
+    readings, floor = [], 0
+    for index in find_headers(document, _HINT, "time%", "totaltime"):
+        grid = profiler_grid(document, index)
+        readings.append(_summary(grid, list(document.above(index, floor))))
+        floor = grid.end
+    rest = document.without(lines for reading in readings for lines in reading.taken)
+    readings += [profiler_grid(rest, index).reading() for index, _ in rest.search(_OTHER_HEADER)]
+    if readings and not any(reading.has_data or reading.notes for reading in readings):
+        readings[0].note("These Nsight Systems tables hold no GPU time. Export the cuda_gpu_kern_sum report.")
+    return readings
+
+
+def _summary(grid: Grid, above: list[str]) -> Reading:
+    reading, content = grid.reading(), _content(grid)
+    if content is None:
+        return reading
+    grid.report(reading, grid.damaged)
+    rows = list(map(_without_launch_shape, grid.rows)) if "gridxyz" in grid.keys else grid.rows
+    # Only 2019 leaves the unit out of the header, and it always counts nanoseconds.
+    unit = header_unit("".join(above[:1])) or "ns"
+    if entries := read_entries(grid, rows, reading, _KINDS[content], unit):
+        layout, command = f"{content} {grid.keys}", first_command(above)
+        reading.sections.append(Section("Nsight Systems", reading.source, grid.line, layout, entries, command=command))
+    return reading
+
+
+def _without_launch_shape(row: Row) -> Row:
+    """As text, the grid and the block are three numbers each, of which four end up in the name."""
+    return Row(row.at, [*row.cells[:-1], re.sub(r"^(\d+\s+){4}", "", row.cells[-1])])
+
+
+def _content(grid: Grid) -> str | None:
+    """What the rows are, as a key of _KINDS; None for ranges and operating-system calls."""
+    name = grid.column("name", "operation")
+    if name is None or grid.column("range", "style", "nvtxrange") is not None:
+        return None
+    if grid.column("category") is not None:
+        return "mixed"
+    if grid.column("instances") is not None:
+        return "gpu"
+    names = [row.cells[name] for row in grid.rows]
+    if grid.column("operations", "count") is not None:
+        return "copy" if "copy" in map(gpu_kind, names) else None
+    return "host" if any(map(is_host_call, names)) else None

@@ -1,0 +1,44 @@
+"""rocprof and rocprofv3 stats. Kernels, copies, host calls and domains share one header."""
+
+import re
+from collections.abc import Iterator
+
+from analysis.readers.profilers.shared.grids import find_headers, profiler_grid
+from analysis.readers.profilers.shared.summary_rows import gpu_kind, host_kind, is_host_call, read_entries
+from analysis.readers.reading import Reading, Section
+from analysis.readers.text.document import Document
+from analysis.readers.text.grid import Grid
+
+_HINT = re.compile(r"duration[ _]?ns", re.IGNORECASE)
+_OTHER_HEADER = re.compile(
+    r'node_id["\s,;]{1,9}logical_node_id|start_timestamp["\s,;]{1,9}end_timestamp', re.IGNORECASE
+)
+_DOMAIN = re.compile(
+    r"KERNEL_DISPATCH|MEMORY_COPY|(MEMORY_ALLOCATION|SCRATCH_MEMORY|PAGE_MIGRATION|KFD_)\w*|[A-Z_]{1,30}_API(_EXT)?"
+)
+_RANGES_FILE = re.compile(r"(marker|roctx)[^/]*$")
+
+
+def read(document: Document) -> Iterator[Reading]:
+    """Each stats table. The tool's other tables are taken too, so that none passes for a user's own."""
+    for index, _ in document.search(_OTHER_HEADER):
+        grid = profiler_grid(document, index)
+        reading = grid.reading()
+        reading.note("This rocprof table describes agents or host activity, and holds no GPU time.", grid.line)
+        yield reading
+    for index in find_headers(document, _HINT, "totaldurationns"):
+        yield _stats(profiler_grid(document, index))
+
+
+def _stats(grid: Grid) -> Reading:
+    reading = grid.reading()
+    names = [row.cells[grid.column("name") or 0] for row in grid.rows]
+    if names and (all(map(_DOMAIN.fullmatch, names)) or _RANGES_FILE.search(reading.source)):
+        reading.note("Domains, allocations and ranges are no GPU time. Pass the kernel and copy stats.", grid.line)
+        return reading
+    grid.report(reading, grid.damaged)
+    # Judged as a table, so that a kernel named like an API call stays a kernel.
+    is_host = sum(map(is_host_call, names)) > len(names) / 2
+    if entries := read_entries(grid, grid.rows, reading, host_kind if is_host else gpu_kind, "ns"):
+        reading.sections.append(Section("rocprof", reading.source, grid.line, entries[0].kind, entries))
+    return reading

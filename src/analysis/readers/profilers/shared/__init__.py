@@ -1,0 +1,1 @@
+"""What the profilers' readers have in common."""

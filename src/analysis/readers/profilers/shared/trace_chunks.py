@@ -1,0 +1,91 @@
+"""Decode a Chrome trace of any size. msgspec does not stream, so the event array is cut into chunks for it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Generic, TypeVar
+
+import msgspec
+
+from analysis.model.errors import InputError
+
+MAX_EVENT_LENGTH = 32 << 20
+
+Chunk = TypeVar("Chunk")
+_REOPENING = '{"traceEvents":['
+_BOUNDARY = re.compile(r"\}\s{0,200},\s{0,200}(?=\{)")
+_NOT_A_NUMBER = re.compile(r": ?-?(?:nan|NaN|inf|Infinity)(?=[,\s}])")  # Kineto prints some ratios so
+_TAIL = 1 << 20  # never cut this close to the end, where the trace's other keys may hold arrays of their own
+_WINDOWS = (1 << 14, 1 << 17, 1 << 20, 1 << 22)  # how far back to look for a boundary, in turn
+_TRIES_A_WINDOW = 3
+
+
+class TraceDecoder(Generic[Chunk]):
+    """Each chunk is closed so that it is a small trace by itself, of this `shape`. A wrong cut fails to decode."""
+
+    def __init__(self, shape: type[Chunk], source: str) -> None:
+        self._decoder, self._source = msgspec.json.Decoder(shape, strict=False), source
+
+    def chunks(self, blocks: Iterable[str], head: str, start: int) -> Iterator[Chunk]:
+        """The trace that begins at `start` in a text, of which `head` is the first part. Raises if it is damaged."""
+        is_bare_array = head[start:].lstrip()[0] == "["
+        text, skip = _REOPENING[:-1] if is_bare_array else "", start
+        lines_before = head.count("\n", 0, start)
+        for block in blocks:
+            text, skip = text + block[skip:], max(skip - len(block), 0)
+            if cut := self._cut(text):
+                chunk, position = cut
+                yield chunk
+                lines_before += text.count("\n", 0, position)
+                text = _REOPENING + text[position:]
+            if len(text) > MAX_EVENT_LENGTH:
+                too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"
+                self._decode_or_explain(text, lines_before, too_long)
+                raise InputError(f"{too_long}.", self._source, lines_before + 1)
+        yield self._decode_or_explain(_closed(text, is_bare_array), lines_before, "the trace is cut off")
+
+    def _cut(self, text: str) -> tuple[Chunk, int] | None:
+        """The events up to some late boundary, and where the rest begins."""
+        end = len(text) - _TAIL
+        if end <= 0:
+            return None
+        for window in _WINDOWS:
+            for boundary in islice(_BOUNDARY.finditer(text, max(end - window, 0), end), _TRIES_A_WINDOW):
+                try:
+                    return self._decode(text[: boundary.start() + 1] + "]}"), boundary.end()
+                except (msgspec.DecodeError, RecursionError):
+                    continue
+        return None
+
+    def _decode(self, text: str) -> Chunk:
+        try:
+            return self._decoder.decode(text)
+        except msgspec.DecodeError:
+            return self._decoder.decode(_NOT_A_NUMBER.sub(": null", text))
+
+    def _decode_or_explain(self, text: str, lines_before: int, if_unfinished: str) -> Chunk:
+        try:
+            return self._decode(text)
+        except RecursionError:
+            raise InputError("the JSON is past the limit on nesting.", self._source) from None
+        except msgspec.DecodeError as error:
+            cause, line = _diagnose(error, text, if_unfinished)
+            message = f"{cause}. Export it again, and let the profiler finish."
+            raise InputError(message, self._source, line and lines_before + line) from None
+
+
+def _closed(text: str, is_bare_array: bool) -> str:
+    """The last chunk, without any other output that follows the trace."""
+    if is_bare_array:
+        return text[: text.rfind("]") + 1 or len(text)] + "}"
+    return text[: text.rfind("}") + 1 or len(text)]
+
+
+def _diagnose(error: msgspec.DecodeError, text: str, if_unfinished: str) -> tuple[str, int | None]:
+    """The cause, and its line in the text if that is known."""
+    fault, _, place = str(error).partition(" (byte ")
+    position = int(place.rstrip(")")) if place else len(text)
+    line = 1 + text.count("\n", 0, position)
+    if position >= len(text) - 2 and not isinstance(error, msgspec.ValidationError):
+        return if_unfinished, line
+    return f"the trace is damaged ({fault})", line if place else None

@@ -1,0 +1,1 @@
+"""Anyone's table: find it, give each column a role, and make it long."""

@@ -1,0 +1,136 @@
+"""A text log as clean lines, free of what terminals, job runners and web pages add."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from unicodedata import normalize
+
+from analysis.model.errors import InputError
+from analysis.readers.text.prefixes import rank_in, strip_prefixes
+
+MAX_LINE_LENGTH = 4 << 20
+_TITLE_REACH = 12  # lines above a table in which to look for its title or command
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_LOOKALIKE = re.compile("[\xa0\u2009\u202f\u3000０-９．（）％]+")
+_FILE_HEADING = re.compile(r"(?:==> )?([\w./-]{1,200}\.(?:log|txt|out|csv|tsv|md))(?: <==)?")
+
+
+class Document:
+    """Lines are known by their index. `lines` has them bare, `raw` with any prefix, and `numbers` as in the file.
+
+    It never changes. Lines that a stronger reader took are `hidden`, and the methods here pass them over.
+    """
+
+    def __init__(self, text: str, source: str) -> None:
+        text = plain_text(text)
+        self.source, self.lowered = source, text.lower()
+        self.raw = _split_lines(text)
+        self.numbers: Sequence[int] = range(1, len(self.raw) + 1)
+        self.lines, tags = strip_prefixes(self.raw)
+        self.ranks: dict[int, int] = {}  # by line number, where several ranks wrote
+        if len(set(tags.values())) > 1:
+            self._untangle(tags)
+        self.hidden = bytes(len(self.lines))
+        self._cut_line = None if text.endswith(("\n", "\r")) else len(self.raw)
+        self._matches: dict[re.Pattern[str], list[int]] = {}
+
+    def without(self, taken: Iterable[range]) -> "Document":
+        """A view of the same text with these lines hidden as well."""
+        hidden = bytearray(self.hidden)
+        for lines in taken:
+            hidden[lines.start : lines.stop] = b"\1" * len(lines)
+        view = copy(self)
+        view.hidden = bytes(hidden)
+        return view
+
+    def visible(self) -> Iterator[tuple[int, str]]:
+        """Each line that is not hidden, with its index."""
+        return ((index, line) for index, line in enumerate(self.lines) if not self.hidden[index])
+
+    def is_used_up(self) -> bool:
+        """Whether only blank lines are left."""
+        return not any(line.strip() for _, line in self.visible())
+
+    def search(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
+        """Each visible line in which the pattern is found."""
+        for index, line in enumerate(self.lines):
+            if not self.hidden[index] and (match := pattern.search(line)):
+                yield index, match
+
+    def above(self, index: int, floor: int = 0) -> Iterator[str]:
+        """The text that leads up to a line, nearest first. It ends at a hidden line, or at the index `floor`."""
+        for earlier in reversed(range(max(index - _TITLE_REACH, floor), index)):
+            if self.hidden[earlier]:
+                return
+            if (text := self.lines[earlier].strip()) and not is_decoration(text):
+                yield text
+
+    def line_below(self, index: int) -> str:
+        """The next line, which is empty at the end of the file."""
+        return "".join(self.lines[index + 1 : index + 2])
+
+    def nearest_above(self, index: int, pattern: re.Pattern[str]) -> int | None:
+        """The last line before `index` that matches, however far above."""
+        if pattern not in self._matches:
+            self._matches[pattern] = [at for at, line in enumerate(self.lines) if pattern.search(line)]
+        position = bisect(self._matches[pattern], index)
+        return self._matches[pattern][position - 1] if position else None
+
+    def is_cut_at(self, index: int) -> bool:
+        """Whether the file ends inside this line."""
+        return self.numbers[index] == self._cut_line
+
+    def file_label(self, index: int) -> dict[str, str]:
+        """Names the part of a text that joins several files, as a gist or `tail *.log` does."""
+        starts, names = self._file_headings
+        position = bisect(starts, index)
+        return {"file": names[position - 1]} if position else {}
+
+    def check_line_lengths(self) -> None:
+        """Raise if a line is too long for the text readers' patterns."""
+        if max(map(len, self.lines)) > MAX_LINE_LENGTH:
+            index = next(index for index, line in enumerate(self.lines) if len(line) > MAX_LINE_LENGTH)
+            message = f"the line is over the length limit of {MAX_LINE_LENGTH >> 20} MiB. Restore its line breaks."
+            raise InputError(message, self.source, self.numbers[index])
+
+    @cached_property
+    def _file_headings(self) -> tuple[list[int], list[str]]:
+        """The lines that name a file, if they name more than one."""
+        headings = {
+            index: match[1]
+            for index, line in enumerate(self.lines)
+            if "." in line[-9:] and (match := _FILE_HEADING.fullmatch(line))
+        }
+        if len(set(headings.values())) < 2:
+            return [], []
+        return list(headings), list(headings.values())
+
+    def _untangle(self, tags: dict[int, str]) -> None:
+        """Bring each rank's lines together, since ranks interleave."""
+        order = sorted(range(len(self.lines)), key=lambda index: tags.get(index, "").zfill(24))
+        self.raw, self.lines = [self.raw[index] for index in order], [self.lines[index] for index in order]
+        self.numbers = [index + 1 for index in order]
+        distinct = dict.fromkeys(tags[index] for index in order if index in tags)
+        ranks = {tag: rank_in(tag, otherwise=position) for position, tag in enumerate(distinct)}
+        self.ranks = {index + 1: ranks[tag] for index, tag in tags.items()}
+
+
+def plain_text(text: str) -> str:
+    """Without colour codes, and with plain spaces and digits for the no-break and full-width ones."""
+    text = _COLOUR.sub("", text)
+    return text if text.isascii() else _LOOKALIKE.sub(lambda match: normalize("NFKC", match[0]), text)
+
+
+def is_decoration(text: str) -> bool:
+    """Whether a stripped line is a rule, a Markdown fence or an empty row."""
+    return text.startswith(("```", "~~~")) or not text.strip('-=+|:_*─━│┼├┤┌┐└┘┬┴,;" \t\xa0')
+
+
+def _split_lines(text: str) -> list[str]:
+    lines = text.split("\n" if "\n" in text else "\r")
+    if "\r" not in text:
+        return lines
+    return [line.rstrip("\r").rpartition("\r")[2] for line in lines]  # a progress bar overwrites its line

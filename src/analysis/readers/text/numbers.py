@@ -1,0 +1,70 @@
+"""Numbers as tables print them: grouped, with a decimal point or comma, with or without a unit."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from analysis.model import units
+
+DIGITS = r"\d[\d.,]{0,40}"  # for patterns that find a number in a line; `parse_number` judges it
+_LARGEST = 1e100  # products and sums of larger values could overflow
+_GROUPERS = " '’_"
+_NUMERAL = rf"[+-]?\.?\d(?:[\d.,]|[{_GROUPERS}](?=\d{{3}}(?!\d))){{0,60}}(?:[eE][+-]?\d{{1,3}})?"
+_QUANTITY = re.compile(rf"({_NUMERAL})\s?(%|×|[a-zA-Zµμ\ufffd][a-zA-Z/]{{0,15}})?")
+_SPELLING = {
+    mark: re.compile(
+        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPERS}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII
+    )
+    for mark, other in (".,", ",.")
+}
+_TO_PYTHON = {mark: str.maketrans(mark, ".", other + _GROUPERS) for mark, other in (".,", ",.")}
+# What only a decimal mark can do: stand once, and not between one to three digits and exactly three.
+_ONLY_DECIMAL = {
+    mark: re.compile(
+        rf"^[+-]?(?:[\d{other}{_GROUPERS}]*[{mark}](?:\d{{1,2}}|\d{{4,}}|\d+[eE][+-]?\d+)"
+        rf"|(?:0|\d{{4,}}|\d+(?:[{other}{_GROUPERS}]\d{{3}})+)[{mark}]\d{{3}}|\d+(?:[{other}]\d{{3}}){{2,}})$",
+        re.MULTILINE,
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def split_quantity(cell: str) -> tuple[str, str] | None:
+    """The numeral and the unit of a cell such as `1,234.5 ms`, or None if it is something else."""
+    match = _QUANTITY.fullmatch(cell)
+    return (match[1], match[2] or "") if match else None
+
+
+def parse_number(numeral: str, decimal: str = ".") -> float | None:
+    """The value of a numeral with this decimal mark, or None if it is not spelled as a number."""
+    if not _SPELLING[decimal].fullmatch(numeral):
+        return None
+    try:
+        value = float(numeral.translate(_TO_PYTHON[decimal]))
+    except ValueError:
+        return None
+    return value if abs(value) < _LARGEST else None
+
+
+def parse_seconds(cell: str, unit: str = "", decimal: str = ".") -> float | None:
+    """A time that is not negative. The cell's own unit overrides its column's."""
+    numeral, own_unit = split_quantity(cell) or ("", "")
+    value, scale = parse_number(numeral, decimal), units.seconds_per(own_unit or unit)
+    if value is None or value < 0 or not scale:
+        return None
+    return value * scale
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells prove, or None if they would read either way."""
+    numerals = "\n".join(parts[0] for cell in cells if ("." in cell or "," in cell) and (parts := split_quantity(cell)))
+    point, comma = (len(_ONLY_DECIMAL[mark].findall(numerals)) for mark in ".,")
+    if point == comma == 0:
+        return None
+    return "," if comma > point else "."
+
+
+def last_digit(numeral: str, decimal: str = ".") -> float:
+    """The place value of the last printed digit, which bounds the rounding error."""
+    digits, _, exponent = numeral.lower().partition("e")
+    return math.pow(10, min(int(exponent or 0), 100) - len(digits.partition(decimal)[2]))

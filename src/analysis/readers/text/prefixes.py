@@ -1,0 +1,70 @@
+"""Take off what job runners, CI logs and paste sites put before each line."""
+
+import re
+from collections import Counter
+
+_SAMPLED_LINES = 1000
+_TAGGED_SHARE = 0.8  # a launcher tags every line, but adds a few of its own
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+_STAMP = rf"(?:(?:\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}|\d\d-\d\d|[A-Z][a-z]{{2}} [ \d]\d)[T ])?{_CLOCK}"
+_LEVEL = "(?:INFO|DEBUG|WARNING)"
+_PREFIX = re.compile(
+    rf"""(?:[^\t]{{1,80}}\t[^\t]{{1,80}}\t\ufeff?(?=\d{{4}}-\d\d-\d\dT))?  # the job and step of `gh run view`
+    (?:
+        (?P<rank> \[(?:rank|default)[ :]?\d+\]:?[ ]? | \[\d+,\d+\]<std(?:out|err)>:[ ]? | \[\d{{1,4}}\]:?[ ]
+                | \(\w{{1,40}}[ ]pid=\d+\)[ ]? | rank[ ]?\d+:[ ] )
+      | (?:{_LEVEL}[ ])? (?:\[(?:{_STAMP}|[ ]{{0,8}}\d+\.\d{{3,9}})\]:?|{_STAMP}:?) (?:[ ]|$)
+        (?:(?:[-|][ ])?\[?{_LEVEL}\]?:?[ ](?:[-|][ ])?|\d\d[OE](?:[ +]|$))? (?:\[[\w.]{{1,60}}:\d+\][ ]?)?
+      | \#\d+[ ]\d+\.\d+(?:[ ]|$)  # docker build
+      | >[ ]
+    ){{1,4}}""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NUMBERED = re.compile(r" {0,8}(\d{1,8})(?:[.:|)]?(?:[ \t]|$)|[:|](?!\d\d:))")
+_TASK = re.compile(r" {0,4}(?:[\w.-]{0,60}\d:|[\w.-]{1,60}[_-]\d+ {1,40}\|)(?: |$)")  # srun, pdsh, docker compose
+
+
+def strip_prefixes(raw: list[str]) -> tuple[list[str], dict[int, str]]:
+    """The bare lines, and the rank or host of each line that names one."""
+    ranks = _tasks(raw)
+    lines = _untagged(raw, ranks) if ranks else _unnumbered(raw)
+    for index, line in enumerate(lines):
+        if prefix := _PREFIX.match(line):
+            lines[index] = line[prefix.end() :]
+            if prefix["rank"]:
+                ranks[index] = prefix["rank"]
+    return lines, {index: rank.strip() for index, rank in ranks.items()}
+
+
+def rank_in(tag: str, otherwise: int) -> int:
+    """The rank that a tag names. Hosts and process ids tell ranks apart, but do not number them."""
+    number = re.match(r"\[?(?:rank|default|\d+,)?[ :]?(\d{1,9})[]:]", tag, re.IGNORECASE)
+    return int(number[1]) if number else otherwise
+
+
+def _tasks(raw: list[str]) -> dict[int, str]:
+    """These tags could be anything, so they count only if nearly every line has one of a few."""
+    sample = raw[:_SAMPLED_LINES]
+    if sum(map(bool, map(_TASK.match, sample))) < _TAGGED_SHARE * (len(sample) - 1):
+        return {}
+    tags = {index: match[0] for index, line in enumerate(raw) if (match := _TASK.match(line))}
+    uses = Counter(tag.strip() for tag in tags.values())
+    is_table = 0 not in tags and any(tag.endswith("|") for tag in uses)
+    return tags if len(tags) >= 2 * len(uses) > 0 and not is_table else {}
+
+
+def _untagged(raw: list[str], tags: dict[int, str]) -> list[str]:
+    return [line.removeprefix(tags.get(index, "")) for index, line in enumerate(raw)]
+
+
+def _unnumbered(raw: list[str]) -> list[str]:
+    """A leading number is a line number if a neighbour, perhaps past a blank line, has the next or the last."""
+    numbered = {index: match for index, line in enumerate(raw) if (match := _NUMBERED.match(line))}
+    lines = list(raw)
+    for index, match in numbered.items():
+        for step in (1, -1):
+            is_blank = not "".join(raw[index + step : index + step + 1]).strip()
+            neighbour = numbered.get(index + step * (1 + is_blank))
+            if neighbour and int(neighbour[1]) == int(match[1]) + step:
+                lines[index] = raw[index][match.end() :]
+    return lines

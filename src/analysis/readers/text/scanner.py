@@ -1,0 +1,164 @@
+"""The one scanner that finds a table's rows, and its rules for other output that interrupts them.
+
+A table goes on until its layout says that it ends. Near the last row, any line that fits the header is a row, unless
+it is a progress line. After more than a few other lines, a row must be unmistakable. Any other line that looks like
+data is a damaged row, if it stands between rows or right below one.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from itertools import pairwise
+from typing import Protocol
+
+from analysis.readers.text.cells import ALIGNED, COLLAPSED, split
+from analysis.readers.text.document import Document, is_decoration
+from analysis.readers.text.grid import Grid, Row
+from analysis.readers.text.numbers import split_quantity
+
+NEAR_LINES = 3  # of other output; a warning with its source line is about this long
+_MANY_FIGURES = 3  # no sentence puts this many numbers where a table has them
+_QUOTED_LINES = 8  # that one quoted cell may span
+_LONGEST_SYMBOL = 2  # `ms` and `%` are units, but `passed` is a word
+_SEARCHED_CHARACTERS = 400  # of a line, for the signs of other output
+
+MESSAGE = re.compile(r": \d|:\d+: ")  # `loss: 0.25`, or a warning's file and line
+_NAMED_NUMBER = re.compile(r"\W{0,4}[A-Za-z][\w ()'\"]{0,60}[:= ] ?[-+]?\d")
+_WORD_THEN_NUMBER = re.compile(r"(?<![\w.])[A-Za-z_]{2,30}[:= ] ?[-+]?\d[\d.]{0,30}(?![\w.])")
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"[^"]*$')
+
+
+class Layout(Protocol):
+    """What a kind of table knows about its own lines."""
+
+    def cells(self, line: str) -> list[str] | None:
+        """The line as one cell for each column, or None if it could be no row."""
+
+    def ends_at(self, index: int, line: str, after_gap: bool) -> bool:
+        """Whether this line is a footer, or begins something else. `after_gap` says that no row is right above."""
+
+
+class _Line(Enum):
+    ROW = auto()
+    POSSIBLE_ROW = auto()
+    OTHER = auto()
+
+
+def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
+    """Fill the grid with the lines below its header, from `first` on. Returns the index at which the search ended."""
+    strays: list[tuple[int, str]] = []
+    previous = max(grid.start, first - 1)
+    for index, line in body(grid.document, grid.start, first):
+        if layout.ends_at(index, line, bool(strays) or index > previous + 1):
+            return index
+        previous, cells = index, layout.cells(line)
+        verdict = _judge(grid, line, cells, is_far=len(strays) > NEAR_LINES) if cells else _Line.OTHER
+        if cells and verdict == _Line.ROW:
+            _file_strays(grid, strays)
+            grid.rows.append(Row(index, cells))
+            strays = []
+        elif verdict == _Line.POSSIBLE_ROW or (not strays and _is_damaged_row(grid, index, line)):
+            grid.damaged.append(index)
+        else:
+            strays.append((index, line))
+    return previous + 1
+
+
+def body(document: Document, start: int, first: int = 0) -> Iterator[tuple[int, str]]:
+    """The lines below a header that hold something, from `first` up to any hidden one."""
+    # Below a header with no prefix, a leading number or time is a cell.
+    lines = document.raw if document.raw[start] == document.lines[start] else document.lines
+    index = max(start + 1, first)
+    while index < len(lines) and not document.hidden[index]:
+        line = lines[index]
+        if '"' in line:
+            index, line = _with_quoted_breaks(lines, index)
+        if not is_decoration(line.strip()):
+            yield index, line
+        index += 1
+
+
+def looks_like_data(line: str, delimiter: str) -> bool:
+    """A row has a number for a cell, or numbers side by side. A program's own output puts words between them."""
+    if delimiter not in (ALIGNED, COLLAPSED):
+        cells = split(line, delimiter)
+        if len(cells) > 1 and any(map(is_figure, cells)):
+            return True
+    return any(map(all, pairwise(map(is_figure, split(line, COLLAPSED)))))
+
+
+def is_figure(cell: str) -> bool:
+    """`3`, `45%` or `1.5 ms`, but not `3 passed` or `20ms/step`."""
+    parts = split_quantity(cell)
+    return parts is not None and len(parts[1]) <= _LONGEST_SYMBOL
+
+
+def _with_quoted_breaks(lines: list[str], index: int) -> tuple[int, str]:
+    """A quoted cell may hold line breaks. Gives the row's last index, and its text as one line."""
+    line = lines[index]
+    if line.count('"') % 2 and _OPEN_QUOTE.search(line):
+        following = range(index + 1, min(index + 1 + _QUOTED_LINES, len(lines)))
+        last = next((at for at in following if '"' in lines[at]), index)
+        if lines[last].count('"') % 2:
+            return last, " ".join(lines[index : last + 1])
+    return index, line
+
+
+def _judge(grid: Grid, line: str, cells: list[str], is_far: bool) -> _Line:
+    """What a line is, given that it fits the header."""
+    if not grid.rows:
+        return _Line.ROW
+    last = grid.rows[-1]
+    if _puts_words_for_numbers(cells, last.cells):
+        return _Line.OTHER
+    if not is_far:
+        return _Line.ROW
+    figures = sum(map(is_figure, cells))
+    if _MANY_FIGURES <= figures < len(list(filter(None, cells))):
+        return _Line.ROW
+    if list(map(_is_number, cells)) != list(map(_is_number, last.cells)) or MESSAGE.search(" ".join(cells)):
+        return _Line.OTHER
+    if grid.delimiter == COLLAPSED:  # single spaces prove too little
+        return _Line.POSSIBLE_ROW
+    if grid.delimiter == ALIGNED and not _lines_up(line, cells, grid.document.lines[last.at], last.cells):
+        return _Line.OTHER
+    return _Line.ROW
+
+
+def _puts_words_for_numbers(cells: list[str], above: list[str]) -> bool:
+    """`Epoch 1, loss 0.25` may fit a table by chance. After `size 64, 1.5`, though, `size 128, error 9` is a row."""
+    if not _NAMED_NUMBER.match(cells[0]) or cells[0].split()[:1] == above[0].split()[:1]:
+        return False
+    return any(_NAMED_NUMBER.match(cell) and _is_number(other) for cell, other in zip(cells, above, strict=True))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.lstrip("~+-.")[:1].isdigit()
+
+
+def _lines_up(line: str, cells: list[str], model: str, model_cells: list[str]) -> bool:
+    """Whether the last cells of two lines start or end in the same place."""
+    return len(line.rstrip()) == len(model.rstrip()) or line.rfind(cells[-1]) == model.rfind(model_cells[-1])
+
+
+def _file_strays(grid: Grid, strays: list[tuple[int, str]]) -> None:
+    """A further row shows that these lines were inside the table."""
+    for index, line in strays:
+        kind = grid.damaged if _is_damaged_row(grid, index, line) else grid.interruptions
+        kind.append(index)
+
+
+def _is_damaged_row(grid: Grid, index: int, line: str) -> bool:
+    if grid.document.is_cut_at(index) and (grid.delimiter in ",;\t|" or line.lstrip()[:1].isdigit()):
+        return True
+    if line.startswith("==") or _is_progress_line(grid, line):
+        return False
+    return looks_like_data(line, grid.delimiter)
+
+
+def _is_progress_line(grid: Grid, line: str) -> bool:
+    """It names its numbers, as in `step 1  loss 0.03  120 ms`, and does not begin as the row above does."""
+    text = line[:_SEARCHED_CHARACTERS].strip()
+    if not _WORD_THEN_NUMBER.match(text) or len(_WORD_THEN_NUMBER.findall(text)) < 2:
+        return False
+    return not grid.rows or text.split()[:1] != grid.rows[-1].cells[0].split()[:1]

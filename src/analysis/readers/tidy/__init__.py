@@ -1,0 +1,1 @@
+"""From what the readers return to the tables of `Logs`."""

@@ -1,0 +1,176 @@
+"""Turn each run into profiles, one for each GPU, that count nothing twice."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.kernels.rules import Classifier
+from analysis.model.notes import Note
+from analysis.model.wording import duration
+from analysis.readers.reading import Section
+from analysis.readers.tidy.runs import Run, find_runs
+from analysis.traces.calls import NO_DEVICE, sum_calls
+from analysis.traces.events import Entry, by_device, has_usable_starts, of_kinds, sum_events, time_by_kind
+from analysis.traces.timeline import reduce_timeline
+
+_ABOUT_A_RUN = ("tool", "rank", "world_size", "steps", "ranges", "source", "line")
+_SAME_TOTAL = 2e-3  # how far rounding moves a summary from the trace of the same events
+
+
+class Kernel(NamedTuple):
+    """A row of the `kernels` table, less its profile."""
+
+    name: str
+    short_name: str
+    printed_name: str
+    kind: str
+    category: str
+    tensor_core: bool | None
+    startup: bool
+    rule: str
+    calls: float
+    time_s: float
+    source: str
+    line: int | None
+
+
+@dataclass
+class Profile:
+    """One GPU of one run. `about` is its row in the `profiles` table."""
+
+    label: str
+    about: dict[str, Any]
+    kernels: list[Kernel] = field(default_factory=list)
+    activity: pd.DataFrame | None = None
+    notes: list[Note] = field(default_factory=list)
+
+
+class _Choice(NamedTuple):
+    section: Section
+    kinds: set[str]  # of the time that it supplies
+
+
+def build_profiles(sections: list[Section], classify: Classifier) -> list[Profile]:
+    """The profiles in the sections of one job's files."""
+    return [profile for run in find_runs(sections) for profile in _profiles_of(run, classify)]
+
+
+def _profiles_of(run: Run, classify: Classifier) -> list[Profile]:
+    choices, notes = _choose(run.sections)
+    lead = next((section for section, kinds in choices if "kernel" in kinds), run.sections[0])
+    traces = [of_kinds(section.events, kinds) for section, kinds in choices if section.events is not None]
+    traces = [events for events in traces if len(events)]
+    devices = by_device(traces) if traces else {}
+    summed = _summed_rows(choices, devices, classify)
+    notes += _coverage_notes(summed, bool(traces), lead)
+
+    names = list(devices)
+    if not devices or (NO_DEVICE in summed and NO_DEVICE not in devices):
+        names.insert(0, NO_DEVICE)
+    profiles = []
+    for device in names:
+        label = f"{run.label}, GPU {device}" if device and len(names) > 1 else run.label
+        profile = Profile(label, _about(lead, run, device))
+        if device in devices:
+            _add_events(profile, devices[device], lead, classify)
+        profile.kernels += summed.get(device, [])
+        profiles.append(profile)
+    profiles[0].notes[:0] = notes
+    return profiles
+
+
+def _choose(sections: list[Section]) -> tuple[list[_Choice], list[Note]]:
+    """One section for each kind of time. A trace wins if it agrees with the summary, as it has a timeline."""
+
+    def is_trace(index: int) -> bool:
+        return sections[index].events is not None
+
+    totals = [_totals(section) for section in sections]
+    chosen, notes = defaultdict[int, set[str]](set), []
+    for kind in ("kernel", "copy", "graph", "host"):
+        offers = {index: total[kind] for index, total in enumerate(totals) if kind in total}
+        if not offers:
+            continue
+        reference = offers[min(offers, key=is_trace)]
+        agreeing = [index for index, time in offers.items() if math.isclose(time, reference, rel_tol=_SAME_TOTAL)]
+        best = max(agreeing, key=is_trace)
+        chosen[best] |= {kind, "unlisted"}
+        for index, time in offers.items():
+            if index != best and kind != "host":
+                times = f"{duration(time)} here and {duration(offers[best])} in the table used"
+                message = f"Not counted again: this run's {kind} time is {times}."
+                notes.append(_note(message, sections[index], doubt=index not in agreeing))
+    choices = [_Choice(sections[index], kinds) for index, kinds in sorted(chosen.items())]
+    return choices or [_Choice(sections[0], {"unlisted"})], notes
+
+
+def _totals(section: Section) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
+    for entry in section.entries:
+        totals[entry.kind] += entry.time_s
+    if section.events is not None:
+        totals |= time_by_kind(section.events)
+    if section.calls is not None:
+        totals["host"] += section.calls["time_s"].sum()
+    return totals
+
+
+def _summed_rows(
+    choices: list[_Choice], devices: dict[str, pd.DataFrame], classify: Classifier
+) -> dict[str, list[Kernel]]:
+    """Host calls and summary rows, by device. With several GPUs, a summary's rows belong to none of them."""
+    owner = next(iter(devices)) if len(devices) == 1 else NO_DEVICE
+    rows = defaultdict[str, list[Kernel]](list)
+    for section, kinds in choices:
+        entries = {owner: [entry for entry in section.entries if entry.kind in kinds]}
+        if section.calls is not None and "host" in kinds:
+            entries = sum_calls(section.calls, devices)
+        for device, own in entries.items():
+            rows[device] += [_kernel(entry, section.source, classify) for entry in own]
+    return {device: own for device, own in rows.items() if own}
+
+
+def _coverage_notes(summed: dict[str, list[Kernel]], is_traced: bool, lead: Section) -> list[Note]:
+    has_summed_gpu_time = any(row.kind != "host" for rows in summed.values() for row in rows)
+    if has_summed_gpu_time and is_traced:
+        return [_note("Part of the GPU time comes from a summary table, so the timeline leaves it out.", lead)]
+    if not has_summed_gpu_time and not is_traced:
+        return [_note("Holds host API calls only, and no GPU time. Export the kernel table as well.", lead)]
+    return []
+
+
+def _about(lead: Section, run: Run, device: str) -> dict[str, Any]:
+    gpu = lead.gpus.get(device) or next(iter(lead.gpus.values()), "")
+    about = {key: getattr(lead, key) for key in _ABOUT_A_RUN}
+    return about | {"run": run.work, "gpu": gpu, "device": device or lead.device}
+
+
+def _add_events(profile: Profile, events: pd.DataFrame, lead: Section, classify: Classifier) -> None:
+    entries, entry_of_event = sum_events(events)
+    kernels = [_kernel(entry, lead.source, classify) for entry in entries]
+    profile.kernels += kernels
+    if not has_usable_starts(events):
+        profile.notes.append(_note("The start times are missing or too coarse for a timeline.", lead))
+        return
+    memory = np.array([row.kind == "copy" for row in kernels])[entry_of_event]
+    communication = np.array([row.category == "communication" for row in kernels])[entry_of_event]
+    lanes = {"compute": ~(memory | communication), "communication": communication, "memory": memory}
+    start, time = events["start_s"].to_numpy(float), events["time_s"].to_numpy(float)
+    totals, profile.activity = reduce_timeline(start, time, lanes)
+    profile.about |= totals
+
+
+def _kernel(entry: Entry, source: str, classify: Classifier) -> Kernel:
+    traits = classify(entry.name, entry.kind)
+    return Kernel(
+        traits.name, traits.short_name, entry.name, entry.kind, traits.category, traits.tensor_core, traits.startup,
+        traits.rule, entry.calls, entry.time_s, source, entry.line,
+    )  # fmt: skip
+
+
+def _note(message: str, section: Section, doubt: bool = False) -> Note:
+    return Note(message, section.source, section.line, doubt)

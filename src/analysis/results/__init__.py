@@ -1,0 +1,1 @@
+"""The answers to users' questions, each put together from metrics and findings."""
