@@ -1,17 +1,15 @@
 """Classify kernels by an ordered table of rules: the user's, then rules.toml."""
 
 import re
-import tomllib
 from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
-import webencodings
 
 from analysis.kernels.names import demangle, function_name, short_name
-from analysis.model.errors import InputError
+from analysis.kernels.rule_files import read_list
 
 Category = Literal[
     "matmul", "convolution", "attention", "normalization", "pooling", "reduction", "elementwise", "indexing",
@@ -39,10 +37,6 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             _compiled(self.function), _compiled(self.anywhere)
         except re.error as error:
             raise ValueError(f"bad pattern ({error})") from error
-
-
-class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
-    rules: tuple[Rule, ...]
 
 
 class Traits(NamedTuple):
@@ -106,11 +100,4 @@ def _built_in_rules() -> tuple[Rule, ...]:
 
 
 def _read_rules(path: Path) -> tuple[Rule, ...]:
-    try:
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8")
-        return msgspec.convert(tomllib.loads(text), _RuleFile).rules
-    except OSError as error:
-        raise InputError(f"cannot read the rules: {error.strerror}.", str(path)) from None
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        advice = f"Rules are TOML, as in docs/kernels.md; the categories are {', '.join(CATEGORIES)}."
-        raise InputError(f"{error}. {advice}", str(path)) from None
+    return read_list(path, "rules", Rule, f"the categories are {', '.join(CATEGORIES)}")

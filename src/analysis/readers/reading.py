@@ -26,6 +26,27 @@ class Measurement(NamedTuple):
     line: int
 
 
+class Failure(NamedTuple):
+    """Some `runs` of a case that the log records as broken. With no `metric`, it holds for all of the case's."""
+
+    labels: dict[str, str]
+    metric: str
+    reason: str
+    runs: float
+    source: str
+    line: int
+
+
+class Setting(NamedTuple):
+    """Something that describes a case's workload and is no speed, such as its number of input tokens."""
+
+    labels: dict[str, str]
+    name: str
+    value: float
+    source: str
+    line: int
+
+
 @dataclass
 class Section:
     """One table of a profiler's run: summed `entries`, or `events` and `calls` as in `analysis.traces`."""
@@ -54,6 +75,9 @@ class Reading:
     source: str
     taken: list[range] = field(default_factory=list)  # indexes into the document's lines
     measurements: list[Measurement] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    settings: list[Setting] = field(default_factory=list)
+    main_metrics: list[str] = field(default_factory=list)  # compared even beside a time; the headline's comes first
     sections: list[Section] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     hardware: str = ""
@@ -62,7 +86,7 @@ class Reading:
     @property
     def has_data(self) -> bool:
         """Whether it holds anything to report on, and not just notes."""
-        return bool(self.measurements or self.sections)
+        return bool(self.measurements or self.failures or self.sections)
 
     def take(self, index: int) -> None:
         """Mark a line as this reader's, so that no other reads it as well."""
@@ -84,6 +108,14 @@ class Reading:
         for statistic, seconds in named:
             if seconds is not None:
                 self.measure(labels, "time", seconds, "s", statistic, line)
+
+    def fail(self, labels: dict[str, str], reason: str, line: int, *, metric: str = "", runs: float = 1) -> None:
+        """Record that a case broke. A gate fails if it breaks more often than in the baseline."""
+        self.failures.append(Failure(labels, metric, reason, runs, self.source, line))
+
+    def setting(self, labels: dict[str, str], name: str, value: float, line: int) -> None:
+        """Record part of a case's workload. A comparison has a doubt if the sides differ in it."""
+        self.settings.append(Setting(labels, name, value, self.source, line))
 
     def note(self, message: str, line: int | None = None, *, doubt: bool = False) -> None:
         """Say what was skipped or assumed. A doubt is something that could change the answer."""
