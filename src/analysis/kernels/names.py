@@ -1,4 +1,4 @@
-"""The spellings of a kernel's name: demangled, short, and the key that matches it across logs."""
+"""The spellings of a kernel's name: demangled, short, in words, and the key that matches it across logs."""
 
 import re
 from functools import lru_cache
@@ -8,6 +8,7 @@ import pycxxfilt
 _CUT = ("...", "…")
 _LONGEST_MANGLED = 16_384  # the demangler recurses, and real names are far shorter
 _LONGEST_SHORT = 72  # fits a table's column
+_LONGEST_RANGE = 2_000  # PyTorch writes tensor sizes into its NVTX ranges
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w{0,300}::|_INTERNAL_\w{0,300}::")
 _SUFFIX = re.compile(r"\.kd$| \[clone [^\]]{0,40}\]$")
 _BRACKET = re.compile(r"[<>()]")
@@ -15,15 +16,26 @@ _BRACKET = re.compile(r"[<>()]")
 _WRAPPER = re.compile(
     r"(?:(?:cutlass\w*::)?Kernel2?|(?:\w+::)?(?:device_kernel|run_global))<(?:\w+::enable_sm\w+<)?([\w:]+(?:\.\.\.|…)?)"
 )
+# The same for every known launcher and guard, whose kernel may follow block sizes and a target.
+_LAUNCHER = re.compile(
+    r"(?:\w+::)*(?:Kernel2?|kentry\w*|device_kernel|run_global|enable_(?:sm|3x_)\w+)<"
+    r"(?:(?:\(\w+\)|\w+=)?(?:\d\w*|true|false), ?|(?:\w+::)*(?:gfx\w+|kernel_attr\w*<[^<>]*>), ?)*"
+    r"(?=[A-Za-z_])"
+)
+_QUALIFIED = re.compile(r"[\w:]+(?:\.\.\.|…)?")
+# A mangled identifier follows its length. Literals, back-references and float types have digits too.
+_MANGLED_LENGTH = re.compile(r"L[a-z]n?\d+E|[ST][\dA-Z]{0,3}_|DF\d+[b_]|Dv\d+_|(\d{1,3})")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _GENERIC = re.compile(r"elementwise_kernel|^reduce_kernel|multi_tensor_apply|EigenMetaKernel|_kernel_agent")
 _OPERATION = re.compile(
     r"\b(?![AB]?Unary|Binary|gpu_kernel|TensorAssign)(?=\w{0,60}(?:Functor|_functor|_kernel|KernelImpl|Ops\b|Agent|_op\b"
     r"|launch_|copy_device))\w+"
 )
+_JULIA_PATH = re.compile(r"_FILE_\w{0,300}?_(?=L\d)")
 _SPELLING_NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"_FILE_\w{0,300}?_(L\d+)", r"_\1"),  # a Julia kernel's source path
+        (_JULIA_PATH.pattern, "_"),
         (r"^(triton_[a-z]{3}_fused_\w*[a-z]\w{0,40}?)_\d+$", r"\1"),  # Inductor's running number
         (r"^(julia_\w+)_\d+$", r"\1"),
         (r"\[lambda\([^\]]{0,200}\]|\{lambda\([^}]{0,200}\}|'lambda\d*'\([^)]{0,200}\)", "lambda"),
@@ -54,11 +66,21 @@ def is_cut(name: str) -> bool:
     return name.endswith(_CUT)
 
 
+def without_range(name: str) -> str:
+    """The name without the NVTX range and slash that Nsight Systems may put in front."""
+    end = _LONGEST_RANGE
+    while (end := name.rfind("/", 1, end)) > 0:
+        before, after = name[:end], name[end + 1 :]
+        # A kernel's own slashes stand inside its brackets, which leaves both sides unbalanced.
+        if after and (_is_balanced(before) or (_is_balanced(after) and not is_cut(after))):
+            return after
+    return name
+
+
 @lru_cache(maxsize=16_384)
 def split_name(name: str) -> tuple[str, str]:
     """A demangled name's function, with its namespaces, and its template arguments."""
-    name = _ANONYMOUS.sub("", name)
-    name = re.sub(r"^[^<(]{1,300}/", "", name)  # the NVTX range that Nsight Systems may put in front
+    name = _ANONYMOUS.sub("", without_range(name))
     if name.startswith("_Z"):
         return _readable_start(name), ""
     if re.match(r"\[|mem(cpy|set) |CUDA graph|\(", name, re.IGNORECASE):
@@ -80,15 +102,32 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def function_name(name: str) -> str:
-    """The function that does the work, looking through launch wrappers."""
+    """What a rule's `function` pattern sees. Users' rules rely on it, so new launchers belong in `_LAUNCHER`."""
     function, arguments = split_name(name)
     wrapped = _WRAPPER.match(function + arguments)
     return wrapped[1] if wrapped else function
 
 
+def own_name(name: str) -> str:
+    """The function or class that does the work, with its namespaces, looking through launchers."""
+    bare = without_range(name)
+    function, arguments = split_name(_roughly_demangled(bare) if bare.startswith("_Z") else name)
+    text, position = function + arguments, 0
+    while launcher := _LAUNCHER.match(text, position):
+        position = launcher.end()
+    launched = _QUALIFIED.match(text, position)
+    return launched[0] if position and launched else function
+
+
+def name_parts(name: str) -> list[str]:
+    """The own name and then each namespace outwards, as lower-case words: `a::RMSNorm` is `rms norm`, then `a`."""
+    parts = reversed(_JULIA_PATH.sub("_", own_name(name)).split("::"))
+    return [_WORD_BREAK.sub(" ", part).strip().lower() for part in parts]
+
+
 def short_name(name: str) -> str:
     """The function without its namespaces; for a generic kernel, with the operation that it applies."""
-    function = function_name(name)
+    function = own_name(name)
     # Of a name that the profiler cut short, the namespace may be the only part that says something.
     kept_parts = 2 if is_cut(function) or function.endswith("::kernel") else 1
     short = "::".join(function.split("::")[-kept_parts:]) or name
@@ -106,6 +145,22 @@ def match_key(name: str) -> str:
     for pattern, replacement in _SPELLING_NOISE:
         key = pattern.sub(replacement, key)
     return key
+
+
+def _is_balanced(text: str) -> bool:
+    return sum(map(text.count, "<([{")) == sum(map(text.count, ">)]}"))
+
+
+def _roughly_demangled(mangled: str) -> str:
+    """The nesting of a name that the demangler refused, such as `space::launcher<Kernel<Traits`."""
+    text, position, identifier_end = "", 0, 0
+    while token := _MANGLED_LENGTH.search(mangled, position):
+        position = token.end()
+        if token[1]:
+            text += "::" if token.start() == identifier_end else "<"
+            position = identifier_end = token.end() + int(token[1])
+            text += mangled[token.end() : position]
+    return text.removeprefix("<") or mangled
 
 
 def _readable_start(mangled: str) -> str:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
-from analysis.kernels.names import demangle, function_name, short_name
+from analysis.kernels.names import demangle, function_name, name_parts, short_name
 from analysis.kernels.rule_files import read_list
 
 Category = Literal[
@@ -25,16 +25,17 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     function: str = ""
     anywhere: str = ""
+    words: tuple[str, ...] = ()
     within: tuple[Category, ...] = ()
     category: Category | None = None
     tensor_core: bool | None = None
     startup: bool = False
 
     def __post_init__(self) -> None:
-        if not (self.function or self.anywhere or self.within):
-            raise ValueError("a rule needs a `function` or `anywhere` pattern")
+        if not (self.function or self.anywhere or self.words or self.within):
+            raise ValueError("a rule needs a `function`, `anywhere` or `words` pattern")
         try:
-            _compiled(self.function), _compiled(self.anywhere)
+            _compiled(self.function), _compiled(self.anywhere), _compiled_words(self.words)
         except re.error as error:
             raise ValueError(f"bad pattern ({error})") from error
 
@@ -69,12 +70,7 @@ class Classifier:
             return Traits(name, name, "memory", False, False, "copy or memset")
         if kind != "kernel":
             return Traits(name, name, "other", None, False, "")
-        function = function_name(name)[:_LONGEST_FUNCTION]
-        matching = [
-            rule
-            for rule in self._rules + _built_in_rules()
-            if _compiled(rule.function).search(function) and _compiled(rule.anywhere).search(name)
-        ]
+        matching = _matching(self._rules, name) + _matching(_built_in_rules(), name)
         by_category = next((rule for rule in matching if rule.category), None)
         category = (by_category and by_category.category) or "other"
         matching = [rule for rule in matching if not rule.within or category in rule.within]
@@ -87,6 +83,28 @@ class Classifier:
             any(rule.startup for rule in matching),
             "; ".join(dict.fromkeys(rule.name for rule in (by_category, by_tensor_core) if rule)),
         )
+
+
+def _matching(rules: tuple[Rule, ...], name: str) -> list[Rule]:
+    """The rules that fit, in their order, but with those whose words are only in a namespace last."""
+    if not rules:
+        return []
+    function = function_name(name)[:_LONGEST_FUNCTION]
+    possible = [
+        rule for rule in rules if _compiled(rule.function).search(function) and _compiled(rule.anywhere).search(name)
+    ]
+    matching: list[Rule] = []
+    for part in name_parts(name):
+        matching += [rule for rule in possible if _compiled_words(rule.words).search(part[:_LONGEST_FUNCTION])]
+    return matching
+
+
+@cache
+def _compiled_words(words: tuple[str, ...]) -> re.Pattern[str]:
+    """Any of these as whole words, written apart or together. No words at all fit every name."""
+    if not words:
+        return _compiled("")
+    return _compiled(f"(?<![a-z])(?:{'|'.join(words).replace(' ', ' ?')})(?![a-z])")
 
 
 @cache
