@@ -19,7 +19,7 @@ _WRAPPER = re.compile(
 # The same for every known launcher and guard, whose kernel may follow block sizes and a target.
 _LAUNCHER = re.compile(
     r"(?:\w+::)*(?:Kernel2?|kentry\w*|device_kernel|run_global|enable_(?:sm|3x_)\w+)<"
-    r"(?:(?:\(\w+\)|\w+=)?(?:\d\w*|true|false), ?|(?:\w+::)*(?:gfx\w+|kernel_attr\w*<[^<>]*>), ?)*"
+    r"(?:(?:\(\w+\)|\w+=)?(?:\d\w*|true|false), ?|(?:\w+::)*(?:gfx\w+|kernel_attr\w*(?:<[^<>]*>)?)[,<] ?)*"
     r"(?=[A-Za-z_])"
 )
 _QUALIFIED = re.compile(r"[\w:]+(?:\.\.\.|…)?")
