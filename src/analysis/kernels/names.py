@@ -8,6 +8,7 @@ import pycxxfilt
 _CUT = ("...", "…")
 _LONGEST_MANGLED = 16_384  # the demangler recurses, and real names are far shorter
 _LONGEST_SHORT = 72  # fits a table's column
+_LONGEST_WORDED = 400  # bounds the cost of the patterns for words
 _LONGEST_RANGE = 2_000  # PyTorch writes tensor sizes into its NVTX ranges
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w{0,300}::|_INTERNAL_\w{0,300}::")
 _SUFFIX = re.compile(r"\.kd$| \[clone [^\]]{0,40}\]$")
@@ -121,7 +122,7 @@ def own_name(name: str) -> str:
 
 def name_parts(name: str) -> list[str]:
     """The own name and then each namespace outwards, as lower-case words: `a::RMSNorm` is `rms norm`, then `a`."""
-    parts = reversed(_JULIA_PATH.sub("_", own_name(name)).split("::"))
+    parts = reversed(_JULIA_PATH.sub("_", own_name(name)[:_LONGEST_WORDED]).split("::"))
     return [_WORD_BREAK.sub(" ", part).strip().lower() for part in parts]
 
 

@@ -26,6 +26,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     function: str = ""
     anywhere: str = ""
     words: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
     within: tuple[Category, ...] = ()
     category: Category | None = None
     tensor_core: bool | None = None
@@ -35,7 +36,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not (self.function or self.anywhere or self.words or self.within):
             raise ValueError("a rule needs a `function`, `anywhere` or `words` pattern")
         try:
-            _compiled(self.function), _compiled(self.anywhere), _compiled_words(self.words)
+            _compiled(self.function), _compiled(self.anywhere), _compiled_words(self.words), _compiled_words(self.unless)
         except re.error as error:
             raise ValueError(f"bad pattern ({error})") from error
 
@@ -86,25 +87,29 @@ class Classifier:
 
 
 def _matching(rules: tuple[Rule, ...], name: str) -> list[Rule]:
-    """The rules that fit, in their order, but with those whose words are only in a namespace last."""
+    """The rules that fit the kernel's own name, then those that fit each of its namespaces."""
     if not rules:
         return []
     function = function_name(name)[:_LONGEST_FUNCTION]
     possible = [
         rule for rule in rules if _compiled(rule.function).search(function) and _compiled(rule.anywhere).search(name)
     ]
-    matching: list[Rule] = []
-    for part in name_parts(name):
-        matching += [rule for rule in possible if _compiled_words(rule.words).search(part[:_LONGEST_FUNCTION])]
-    return matching
+    own, *namespaces = name_parts(name)
+    fitting = [rule for rule in possible if _has_words(rule, own)]
+    return fitting + [rule for part in namespaces for rule in possible if rule.words and _has_words(rule, part)]
+
+
+def _has_words(rule: Rule, part: str) -> bool:
+    if rule.words and not _compiled_words(rule.words).search(part):
+        return False
+    return not (rule.unless and _compiled_words(rule.unless).search(part))
 
 
 @cache
 def _compiled_words(words: tuple[str, ...]) -> re.Pattern[str]:
-    """Any of these as whole words, written apart or together. No words at all fit every name."""
-    if not words:
-        return _compiled("")
-    return _compiled(f"(?<![a-z])(?:{'|'.join(words).replace(' ', ' ?')})(?![a-z])")
+    """Any of these as whole words, written apart or together."""
+    alternatives = "|".join(words).replace(" ", " ?")
+    return _compiled(f"(?<![a-z])(?:{alternatives})(?![a-z])")
 
 
 @cache
