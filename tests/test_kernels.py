@@ -1,9 +1,12 @@
 import pytest
 from builders import kernel_csv
+from conftest import ROOT
 
-from analysis import InputError, load
+from analysis import InputError, load, summarize
 from analysis.kernels.names import match_key, short_name
 from analysis.kernels.rules import Classifier
+
+LABELLED = [line.split("\t") for line in (ROOT / "tests/kernel-names.tsv").read_text("utf-8").splitlines()[1:]]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +44,75 @@ def test_categories(name, category, tensor_core):
     assert (traits.category, traits.tensor_core, bool(traits.rule)) == (category, tensor_core, category != "other")
 
 
+@pytest.mark.parametrize(("category", "name"), [(category, name) for category, _, name in LABELLED])
+def test_labelled_names(category, name):
+    assert Classifier()(name).category == category
+
+
+@pytest.mark.parametrize(
+    ("name", "category"),
+    [
+        # The own name, then the innermost namespace that says something
+        ("flashinfer::trtllm_mnnvl_allreduce::rmsNormLamport", "normalization"),
+        ("flashinfer::sampling::OnlineSoftmaxMapKernel", "normalization"),
+        ("attention::topk::refine", "indexing"),
+        ("deep_ep::extensions::dequantize_fp8_to_bf16_kernel", "elementwise"),
+        ("void cutlass::device_kernel<at::cuda::detail::enable_3x_kernel_for_sm9x<cutlass::gemm::ker", "matmul"),
+        # A library's name says nothing
+        ("fbgemm_gpu::helper", "other"),
+        ("deep_gemm::jit::dummy_kernel", "other"),
+        ("_silu_mul_fp8_quant_deep_gemm", "elementwise"),
+        # Launchers, also where the demangler gives up
+        ("void ck_tile::kentry<(int)256, (int)2, ck_tile::MoeFlatmmKernel<ck_tile::Sorting>>(Kargs)", "matmul"),
+        ("void ck_tile::kentry<ck_tile::gfx950_t, 1, ck_tile::FmhaFwdKernel<ck_tile::Gemm>>(Kargs)", "attention"),
+        ("_ZN7ck_tile6kentryINS_8gfx950_tELi3ENS_13FmhaFwdKernelINS_23BlockFmhaPipe...", "attention"),
+        ("_ZN7ck_tile6kentryILi256ENS_14Layernorm2dFwdINS_4GemmIDF16b...", "normalization"),
+        ("_ZN10fbgemm_gpu12_GLOBAL__N_116transpose_kernelIDF16bN4gemm3Row...", "layout"),
+        # Compilers
+        ("triton_poi_fused_all_reduce_2", "elementwise"),
+        ("triton_tem_fused__scaled_dot_product_flash_attention_mm_4", "matmul"),
+        ("triton_red_fused_mm_t_1", "matmul"),
+        ("triton_per_fused_addmm_mean_relu_sub_1", "reduction"),
+        ("triton_red_fused_linalg_vector_norm_0", "reduction"),
+        ("loop_select_fusion", "elementwise"),
+        ("wrapped_exponential", "elementwise"),
+        ("input_select_reduce_fusion", "reduction"),
+        ("loop_dynamic_update_slice_fusion.3", "indexing"),
+        ("loop_dynamic_slice_multiply_subtract_fusion", "elementwise"),
+        # Words that only look alike
+        ("_gemma_rmsnorm_kernel", "normalization"),
+        ("_fwd_kernel_ep_scatter_1", "indexing"),
+        ("at::native::grid_sampler_2d_kernel", "other"),
+        ("heat_transfer_kernel", "other"),
+        ("update_positions", "other"),
+        ("tendency__FILE_src_convolution_jl_L992", "other"),
+    ],
+)
+def test_the_own_name_decides(name, category):
+    assert Classifier()(name).category == category
+
+
+def test_embedding_helpers_are_no_matrix_products(corpus):
+    shares = summarize(corpus / "kineto/nccl-rank-0.json.gz").categories.set_index("category")["share"]
+    assert shares["matmul"] == pytest.approx(0.112, abs=5e-4)
+
+
+@pytest.mark.parametrize("nvtx_range", ["stem", "block(0)", "[head]", "<module>", "a/b(1/2)", "rows [0, 8)", "n<4"])
+@pytest.mark.parametrize(
+    "name", ["ampere_sgemm_128x64_nn", "void at::pad<(4)/(2), float>(int)", "void ck_tile::kentry<1, FmhaFwd<2>>(Args)"]
+)
+def test_a_range_in_front_changes_nothing(nvtx_range, name):
+    classify, prefixed = Classifier(), f"{nvtx_range}/{name}"
+    assert classify(name).category != "other"
+    assert (classify(prefixed)[1:], match_key(prefixed)) == (classify(name)[1:], match_key(name))
+
+
+def test_kernels_in_ranges_can_be_excluded(write):
+    kernels = {"block(0)/ampere_sgemm_128x64_nn": (1, 60), "[head]/ampere_sgemm_64x64_tn": (1, 35), "f(0)/fill": (1, 5)}
+    summary = summarize(write("k.csv", kernel_csv(kernels)), exclude="matmul")
+    assert summary.kernels["short_name"].tolist() == ["fill"]
+
+
 @pytest.mark.parametrize(
     ("name", "short"),
     [
@@ -50,6 +122,8 @@ def test_categories(name, category, tensor_core):
             "vectorized_elementwise_kernel<FillFunctor>",
         ),
         ("void cutlass::Kernel2<cutlass_80_simt_sgemm>(Params)", "cutlass_80_simt_sgemm"),
+        ("void ck_tile::kentry<256, 2, ck_tile::FmhaFwdKernel<ck_tile::Tile>>(Kargs)", "FmhaFwdKernel"),
+        ("void blur<(lambda at /src/a.cu:3:1), fl...", "blur"),
         ("void lib::kernels::expandI...", "kernels::expandI..."),
     ],
 )
@@ -87,7 +161,26 @@ def test_user_rules_come_first(write):
 
 
 @pytest.mark.parametrize(
-    "rule", ["function = '('", "function = 'a', category = 'fft'", "funktion = 'a'", "function = "]
+    ("pattern", "name", "decides"),
+    [
+        ("function = 'fbgemm_gpu::'", "void fbgemm_gpu::permute_kernel<int>(int)", True),
+        ("function = '^ck_tile::kentry$'", "void ck_tile::kentry<1, ck_tile::FmhaFwdKernel<2>>(Kargs)", True),
+        ("function = 'Fmha'", "void ck_tile::kentry<1, ck_tile::FmhaFwdKernel<2>>(Kargs)", False),
+        ("function = '^cutlass_80'", "void cutlass::Kernel2<cutlass_80_simt_sgemm>(Params)", True),
+        ("function = '^permute'", "void fbgemm_gpu::permute_kernel<int>(int)", False),
+        ("anywhere = '^stem/'", "stem/ampere_sgemm_128x64_nn", True),
+        ("words = ['our lib']", "OurLib::gemm", True),
+        ("words = ['lib']", "calibrate", False),
+        ("words = ['blur'], unless = ['motion']", "MotionBlur", False),
+    ],
+)
+def test_what_user_patterns_see(pattern, name, decides, write):
+    rules = write("r.toml", f"rules = [{{ name = 'mine', {pattern}, category = 'pooling' }}]")
+    assert (Classifier(rules)(name).category == "pooling") == decides
+
+
+@pytest.mark.parametrize(
+    "rule", ["function = '('", "function = 'a', category = 'fft'", "funktion = 'a'", "function = ", "words = ['(']"]
 )
 def test_bad_rules(rule, write):
     with pytest.raises(InputError, match=r"r\.toml"):

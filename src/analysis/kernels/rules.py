@@ -36,7 +36,12 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not (self.function or self.anywhere or self.words or self.within):
             raise ValueError("a rule needs a `function`, `anywhere` or `words` pattern")
         try:
-            _compiled(self.function), _compiled(self.anywhere), _compiled_words(self.words), _compiled_words(self.unless)
+            (
+                _compiled(self.function),
+                _compiled(self.anywhere),
+                _compiled_words(self.words),
+                _compiled_words(self.unless),
+            )
         except re.error as error:
             raise ValueError(f"bad pattern ({error})") from error
 
