@@ -52,7 +52,12 @@ FORMATS = [
     Format("rocprof", Level.TEXT, "profilers.rocprof:read", ("duration", "logical_node_id", "start_timestamp")),
     Format("PyTorch table", Level.TEXT, "profilers.torch_table:read", ("self cpu",)),
     Format("Google Benchmark", Level.TEXT, "benchmarks.google_benchmark:read_text", ("iterations",)),
-    Format("Go benchmark", Level.TEXT, "benchmarks.go:read", ("/op",)),
+    Format(
+        "Go benchmark",
+        Level.TEXT,
+        "benchmarks.go:read",
+        ("/op", "goos: ", "\nbenchmark", "fail: benchmark", " failed]"),
+    ),
     Format("convnet-benchmarks", Level.TEXT, "benchmarks.convnet:read", ("modeltype:",)),
     Format("Julia", Level.TEXT, "benchmarks.julia:read", ("allocation", "benchmarktools.trial", " seconds")),
     Format("table", Level.GENERAL, "tables.read:read"),

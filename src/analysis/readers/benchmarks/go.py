@@ -1,6 +1,8 @@
 """The text that `go test -bench` prints. Repeated lines are samples."""
 
 import re
+from collections import defaultdict
+from typing import NamedTuple
 
 from analysis.model import units
 from analysis.readers.reading import Reading
@@ -8,35 +10,91 @@ from analysis.readers.text.document import Document
 from analysis.readers.text.numbers import decimal_mark, parse_number
 
 _NAME = re.compile(r"Benchmark[^a-z\s]\S*")
-_RESULT = re.compile(r"\d[\d,]*\s+(\d\S*\s+[^\d\s]\S*/op.*)")
+_RESULT = re.compile(r"\d[\d,]*\s+(-?\d[\d.,e+-]*\s+[^\d\s]\S*(?:\s.*)?)")
+_CONFIGURATION = re.compile(r"([a-z][^\sA-Z:]{0,60}):\s+(\S.*)")
+_FAILURE = re.compile(r"--- FAIL: (Benchmark\S*)")
+_CRASH = re.compile(r"(?:panic|fatal error|signal): .*|\*\*\* Test killed.*")
+_STACK_FRAME = re.compile(r"\S{1,400}\.(Benchmark\w*)[.(]")
+_BUILD_FAILURE = re.compile(r"FAIL\s+(\S+) \[((?:build|setup) failed)\]")
 _METRICS = {"B/op": ("memory", "B"), "allocs/op": ("allocations", "")}
 
 
+class _Outcome(NamedTuple):
+    """A result's pairs of value and unit, or else why the benchmark failed."""
+
+    name: str
+    configuration: dict[str, str]
+    position: int
+    pairs: str = ""
+    failure: str = ""
+
+
 def read(document: Document) -> list[Reading]:
-    """Every result line, as one reading."""
-    reading, package = Reading(document.source), dict[str, str]()
-    name = ""  # a benchmark that prints has its result some lines below its name
-    for index, line in document.visible():
-        text = line.strip()
-        if text.startswith("pkg: "):
-            package = {"pkg": text.removeprefix("pkg: ")}
-        elif text.startswith("cpu: "):
-            reading.hardware = text.removeprefix("cpu: ")
-        if named := _NAME.match(text):
-            name, text = named[0], text[named.end() :].lstrip()
-            reading.take(index)
-        if name and (result := _RESULT.fullmatch(text)):
-            _read_result(result[1], package | _labels(name), document, index, reading)
-            reading.take(index)
-            name = ""
-        elif named and (document.is_cut_at(index) or "/op" in text):
-            reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
+    """Every result and failure, as one reading."""
+    reading = Reading(document.source)
+    outcomes = _outcomes(document, reading)
+    keys = _distinguishing_keys(outcomes)
+    procs = {labels["procs"] for outcome in outcomes if "procs" in (labels := name_labels(outcome.name))}
+    parents = {outcome.name.rpartition("/")[0] for outcome in outcomes if outcome.failure}
+    for outcome in outcomes:
+        labels = {key: value for key, value in outcome.configuration.items() if key in keys} | name_labels(outcome.name)
+        if not outcome.failure:
+            _read_result(outcome.pairs, labels, document, outcome.position, reading)
+        elif outcome.name not in parents:
+            if len(procs) == 1:  # a failure in the first iteration is printed without the suffix
+                labels.setdefault("procs", min(procs))
+            reading.fail(labels, outcome.failure, document.numbers[outcome.position])
     return [reading] if reading.has_data or reading.notes else []
 
 
-def _labels(name: str) -> dict[str, str]:
+def name_labels(name: str) -> dict[str, str]:
+    """A benchmark's name, and the number of processors that ends it."""
     stem, _, procs = name.rpartition("-")
     return {"name": stem, "procs": procs} if procs.isdecimal() else {"name": name}
+
+
+def _outcomes(document: Document, reading: Reading) -> list[_Outcome]:
+    outcomes, configuration = list[_Outcome](), dict[str, str]()
+    running = ""  # a benchmark that prints has its result some lines below its name
+    crash = ""  # until a stack frame says which benchmark crashed
+    for index, line in document.visible():
+        text = line.strip()
+        if named := _NAME.match(text):
+            running, text = named[0], text[named.end() :].lstrip()
+        has_go_units = "/op" in text or (named and ("/" in text or "goos" in configuration))
+        if running and has_go_units and (result := _RESULT.fullmatch(text)):
+            outcome = _Outcome(running, configuration, index, pairs=result[1])
+        elif failed := _FAILURE.match(text):
+            outcome = _Outcome(failed[1], configuration, index, failure="FAIL")
+        elif running and _CRASH.match(text):
+            outcome = _Outcome(running, configuration, index, failure=text[:80])
+        elif crash and (frame := _STACK_FRAME.match(text)):
+            outcome = _Outcome(frame[1], configuration, index, failure=crash)
+        elif unbuilt := _BUILD_FAILURE.match(text):
+            outcome = _Outcome("all", {"pkg": unbuilt[1]}, index, failure=unbuilt[2])
+        else:
+            if _CRASH.match(text):
+                crash = text[:80]
+            elif named and (document.is_cut_at(index) or "/op" in text):
+                reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
+            elif not running and (pair := _CONFIGURATION.fullmatch(text)):
+                configuration = configuration | {pair[1]: pair[2]}
+                reading.take(index)
+            continue
+        outcomes.append(outcome)
+        reading.take(index)
+        running = crash = ""
+    reading.hardware = configuration.get("cpu", "")
+    return outcomes
+
+
+def _distinguishing_keys(outcomes: list[_Outcome]) -> set[str]:
+    """The package, and keys under which one benchmark has several values. A `commit` would keep the sides apart."""
+    values = defaultdict(set)
+    for outcome in outcomes:
+        for key, value in outcome.configuration.items():
+            values[key, outcome.configuration.get("pkg"), outcome.name].add(value)
+    return {"pkg"} | {key for (key, *_), seen in values.items() if len(seen) > 1}
 
 
 def _read_result(text: str, labels: dict[str, str], document: Document, index: int, reading: Reading) -> None:
@@ -46,12 +104,15 @@ def _read_result(text: str, labels: dict[str, str], document: Document, index: i
     if 2 * len(values) != len(words) or (document.is_cut_at(index) and not text.endswith(("/op", "/s"))):
         reading.unreadable(document.lines[index], line, cut=document.is_cut_at(index))
         return
+    seen = set()
     for value, printed_unit in zip(values, words[1::2], strict=True):
-        metric, unit = _metric(printed_unit)
-        reading.measure(labels, metric, value, unit, "sample", line)
+        metric, unit = metric_of(printed_unit)
+        reading.measure(labels, printed_unit if metric in seen else metric, value, unit, "sample", line)
+        seen.add(metric)
 
 
-def _metric(unit: str) -> tuple[str, str]:
+def metric_of(unit: str) -> tuple[str, str]:
+    """The metric that a printed unit stands for, and its unit."""
     if unit.endswith("/op") and units.seconds_per(unit):
         return "time", unit
     if units.rate_of(unit):

@@ -18,7 +18,10 @@ _TEXT_ROW = re.compile(
     r"(?P<name>\S.{0,400}?)\s{1,200}(?P<real>\d\S{0,20}) (?P<unit>[num]?s)\s+(?P<cpu>\d\S{0,20}) [num]?s\s"
     r'|"(?P<csv_name>[^"]+)",\d*,(?P<csv_real>[^,]+),(?P<csv_cpu>[^,]+),(?P<csv_unit>[num]?s),'
 )
-_FAILED_ROW = re.compile("ERROR|,true,")
+_STOPPED_ROW = re.compile(
+    r"(?P<name>\S.{0,400}?)\s{1,200}(?P<how>ERROR OCCURRED|SKIPPED): '?(?P<why>.*?)'?$"
+    r'|"(?P<csv_name>[^"]+)",{2,20}(?P<csv_how>true|false),"?(?P<csv_why>[^"]*)'
+)
 _UNTIMED_ROW = re.compile(r"_(cv|RMS|BigO)\b")
 
 
@@ -36,6 +39,7 @@ class _Run(msgspec.Struct):
     error_occurred: bool = False
     error_message: str = ""
     skipped: bool = False
+    skip_message: str = ""
 
     def case_and_statistic(self) -> tuple[str, str]:
         if not self.run_type and (suffix := _OLD_AGGREGATE.search(self.name)):
@@ -71,9 +75,11 @@ def _text_runs(document: Document, start: int, reading: Reading) -> Iterator[tup
             reading.take(index)
             name, real, unit, cpu = (row[part] or row[f"csv_{part}"] for part in ("name", "real", "unit", "cpu"))
             yield _Run(name, real_time=parse_number(real), cpu_time=parse_number(cpu), time_unit=unit), line
-        elif _FAILED_ROW.search(text):
+        elif row := _STOPPED_ROW.match(text.strip()):
             reading.take(index)
-            reading.note(f"{text.split()[0].split(',')[0]} did not run.", line)
+            name, how, why = (row[part] or row[f"csv_{part}"] or "" for part in ("name", "how", "why"))
+            failed = how in ("ERROR OCCURRED", "true")
+            yield _Run(name, error_occurred=failed, error_message=why, skipped=not failed, skip_message=why), line
         elif _UNTIMED_ROW.search(text):
             reading.take(index)
         elif document.is_cut_at(index):
@@ -85,8 +91,10 @@ def _measure(runs: list[tuple[_Run, int]], reading: Reading) -> None:
     for run, line in runs:
         case, statistic = run.case_and_statistic()
         is_time = run.aggregate_unit == "time" and statistic not in ("cv", "BigO", "RMS")
-        if run.error_occurred or run.skipped:
-            reading.note(f"{case} did not run: {run.error_message or 'skipped'}.", line)
+        if run.error_occurred:
+            reading.fail({"name": case}, run.error_message or "error", line)
+        elif run.skipped:
+            reading.note(f"{case} did not run: {run.skip_message or 'skipped'}.", line)
         elif is_time and (statistic == "sample" or case not in sampled):
             _measure_run(run, line, reading)
 
