@@ -18,6 +18,7 @@ from analysis.traces.events import Entry, by_device, has_usable_starts, of_kinds
 from analysis.traces.timeline import reduce_timeline
 
 _ABOUT_A_RUN = ("tool", "rank", "world_size", "steps", "ranges", "source", "line")
+_ENOUGH_STARTS = 0.5  # of the events, for a timeline of those that have one
 _SAME_TOTAL = 2e-3  # how far rounding moves a summary from the trace of the same events
 
 
@@ -153,6 +154,11 @@ def _add_events(profile: Profile, events: pd.DataFrame, lead: Section, classify:
     entries, entry_of_event = sum_events(events)
     kernels = [_kernel(entry, lead.source, classify) for entry in entries]
     profile.kernels += kernels
+    started = events["start_s"].notna().to_numpy()
+    if not started.all() and started.mean() >= _ENOUGH_STARTS:
+        left_out = f"{(~started).sum():,} of {len(events):,} GPU events ({duration(events['time_s'][~started].sum())})"
+        profile.notes.append(_note(f"The timeline leaves out {left_out} whose start is missing or 0.", lead, True))
+        events, entry_of_event = events[started], entry_of_event[started]
     if not has_usable_starts(events):
         profile.notes.append(_note("The start times are missing or too coarse for a timeline.", lead))
         return

@@ -1,5 +1,6 @@
 """Decode a Chrome trace of any size. msgspec does not stream, so the event array is cut into chunks for it."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -13,6 +14,9 @@ MAX_EVENT_LENGTH = 32 << 20
 
 Chunk = TypeVar("Chunk")
 _REOPENING = '{"traceEvents":['
+_START = re.compile(r'^[ \t]{0,80}(?=\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)
+_SIGNATURE = re.compile(r'"traceEvents"|"ph"\s{0,9}:\s{0,9}"')
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _BOUNDARY = re.compile(r"\}\s{0,200},\s{0,200}(?=\{)")
 _NOT_A_NUMBER = re.compile(r": ?-?(?:nan|NaN|inf|Infinity)(?=[,\s}])")  # Kineto prints some ratios so
 _TAIL = 1 << 20  # never cut this close to the end, where the trace's other keys may hold arrays of their own
@@ -20,11 +24,23 @@ _WINDOWS = (1 << 14, 1 << 17, 1 << 20, 1 << 22)  # how far back to look for a bo
 _TRIES_A_WINDOW = 3
 
 
+def find_trace(text: str, position: int = 0) -> int | None:
+    """Where the next trace begins. Other tools' JSON before it is passed over."""
+    signature = _SIGNATURE.search(text, position)
+    while signature and (start := _START.search(text, position, signature.end())):
+        try:
+            position = json.JSONDecoder().raw_decode(text[: signature.start()], start.end())[1]
+        except (ValueError, RecursionError):
+            return start.end()
+    return None
+
+
 class TraceDecoder(Generic[Chunk]):
     """Each chunk is closed so that it is a small trace by itself, of this `shape`. A wrong cut fails to decode."""
 
     def __init__(self, shape: type[Chunk], source: str) -> None:
         self._decoder, self._source = msgspec.json.Decoder(shape, strict=False), source
+        self.rest = ""  # the text after the trace, once all chunks are read
 
     def chunks(self, blocks: Iterable[str], head: str, start: int) -> Iterator[Chunk]:
         """The trace that begins at `start` in a text, of which `head` is the first part. Raises if it is damaged."""
@@ -42,7 +58,21 @@ class TraceDecoder(Generic[Chunk]):
                 too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"
                 self._decode_or_explain(text, lines_before, too_long)
                 raise InputError(f"{too_long}.", self._source, lines_before + 1)
-        yield self._decode_or_explain(_closed(text, is_bare_array), lines_before, "the trace is cut off")
+        end = self._end_of(text, is_bare_array) or len(text)
+        self.rest, closing = text[end:], "}" if is_bare_array else ""
+        yield self._decode_or_explain(text[:end] + closing, lines_before, "the trace is cut off")
+
+    @staticmethod
+    def _end_of(text: str, is_bare_array: bool) -> int | None:
+        """Where the trace ends, if other output follows it."""
+        start = len(_REOPENING) - 1 if is_bare_array else 0
+        content = _NOT_A_NUMBER.sub(lambda match: ":0".ljust(len(match[0])), text[start:]).encode(errors="replace")
+        try:
+            msgspec.json.decode(content, type=msgspec.Raw)
+        except (msgspec.DecodeError, RecursionError) as error:
+            if trailing := _TRAILING.search(str(error)):
+                return start + len(content[: int(trailing[1]) - 1].decode(errors="ignore").rstrip())
+        return None
 
     def _cut(self, text: str) -> tuple[Chunk, int] | None:
         """The events up to some late boundary, and where the rest begins."""
@@ -72,13 +102,6 @@ class TraceDecoder(Generic[Chunk]):
             cause, line = _diagnose(error, text, if_unfinished)
             message = f"{cause}. Export it again, and let the profiler finish."
             raise InputError(message, self._source, line and lines_before + line) from None
-
-
-def _closed(text: str, is_bare_array: bool) -> str:
-    """The last chunk, without any other output that follows the trace."""
-    if is_bare_array:
-        return text[: text.rfind("]") + 1 or len(text)] + "}"
-    return text[: text.rfind("}") + 1 or len(text)]
 
 
 def _diagnose(error: msgspec.DecodeError, text: str, if_unfinished: str) -> tuple[str, int | None]:
