@@ -51,7 +51,7 @@ def test_a_label_that_names_the_side_does_not_stop_a_match(write):
     [
         ("case,time_s\na,1\n", "case,time_s\nb,1\n"),
         ("model,time_s\na,1\n", "model,time_s\nb,1\n"),
-        ("case,time_s\na,1\n", "case,time_s\na,0\n"),
+        ("case,time_s\na,0\n", "case,time_s\na,1\n"),
         ("case,time_s\na,1\n", "case,t/s\na,1\n"),
         ("case,min_s\na,1\n", "case,mean_s\na,1\n"),
         ("case,time_s\na,1\n", kernel_csv({"k": (1, 5)})),

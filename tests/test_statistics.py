@@ -8,6 +8,7 @@ from scipy import stats
 
 from analysis import compare
 from analysis.metrics.compare import significance
+from analysis.metrics.compare.gate import Limits
 from analysis.metrics.compare.speedups import score_cases
 from analysis.metrics.matching import Matched
 from analysis.metrics.metric import Metric
@@ -26,7 +27,7 @@ def score(old, new, gate):
         "statistic": "median",
     }
     matched = Matched(pd.DataFrame(index=range(cases)), pd.DataFrame(rows), pd.DataFrame(rows), [])
-    return score_cases(matched, Metric("time", "s"), gate)[0].data
+    return score_cases(matched, Metric("time", "s"), Limits(gate)).data
 
 
 @pytest.mark.parametrize(("n", "m"), [(4, 4), (3, 8), (6, 6)])

@@ -1,12 +1,15 @@
 """The functions that programs call. They join loading to results, and results to their JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
+from analysis.metrics.compare.gate import Limits
 from analysis.model.logs import Logs, combine
+from analysis.model.wording import as_list
 from analysis.present.renderers import json_data
 from analysis.readers.load import load
+from analysis.readers.reread import reread
 from analysis.results import comparisons, summary
 from analysis.results.options import CompareOptions, Options
 
@@ -31,11 +34,19 @@ class Comparisons(comparisons.Comparisons):
 
 
 def summarize(
-    *sources: Source, metric: str | None = None, filters: Texts = (), exclude: Texts = (), group_by: Texts = ()
+    *sources: Source,
+    metric: Texts | None = None,
+    filters: Texts = (),
+    exclude: Texts = (),
+    group_by: Texts = (),
+    columns: Texts = (),
 ) -> Summary:
     """Summarise logs, files or folders. The options are those of `benchbook summary`."""
-    options = Options(metric=metric, filters=as_list(filters), exclude=as_list(exclude), group_by=as_list(group_by))
-    return Summary(**vars(summary.summarize(combine(_loaded(sources)), options)))
+    options = Options(
+        metrics=as_list(metric), filters=as_list(filters), exclude=as_list(exclude), group_by=as_list(group_by)
+    )
+    loaded = reread(_loaded(sources, columns), as_list(columns), baseline="")
+    return Summary(**vars(summary.summarize(combine(loaded), options)))
 
 
 def compare(
@@ -43,12 +54,15 @@ def compare(
     baseline: str | None = None,
     candidates: Texts = (),
     names: Texts = (),
-    metric: str | None = None,
+    metric: Texts | None = None,
     filters: Texts = (),
     exclude: Texts = (),
     group_by: Texts = (),
     higher_is_better: bool = False,
     fail_if_slower: float | None = None,
+    thresholds: Texts | Mapping[str, float] = (),
+    require_all: bool = False,
+    columns: Texts = (),
 ) -> Comparisons:
     """Compare each later source with the first, or the sides inside the sources with the one named `baseline`.
 
@@ -58,22 +72,16 @@ def compare(
         baseline=None if baseline is None else str(baseline),
         candidates=as_list(candidates),
         names=as_list(names),
-        metric=metric,
+        metrics=as_list(metric),
         filters=as_list(filters),
         exclude=as_list(exclude),
         group_by=as_list(group_by),
         higher_is_better=higher_is_better,
-        fail_if_slower=fail_if_slower,
+        limits=Limits.parse(fail_if_slower, thresholds, require_all),
     )
-    return Comparisons(**vars(comparisons.compare(_loaded(sources), options)))
+    loaded = reread(_loaded(sources, columns), as_list(columns), options.baseline)
+    return Comparisons(**vars(comparisons.compare(loaded, options)))
 
 
-def as_list(texts: Texts | None) -> list[str]:
-    """A repeatable option's values, given one, several or none."""
-    if isinstance(texts, str):
-        return [texts]
-    return [str(text) for text in texts or ()]
-
-
-def _loaded(sources: Sequence[Source]) -> list[Logs]:
-    return [source if isinstance(source, Logs) else load(source) for source in sources]
+def _loaded(sources: Sequence[Source], columns: Texts) -> list[Logs]:
+    return [source if isinstance(source, Logs) else load(source, columns=columns) for source in sources]

@@ -10,7 +10,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="benchbook",
         description="Reports from raw GPU profiler and benchmark logs.",
-        epilog="Exit status: 0 done, 1 the gate failed, 2 bad input or usage.",
+        epilog="Exit status: 0 done, 1 the gate failed, 2 bad input or usage, or output that could not be written.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
     summary = _command(commands, "summary", "what is in these logs, and where the time goes")
@@ -28,7 +28,16 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--fail-if-slower", type=_percentage, metavar="PERCENT", help="exit 1 if a case is this much slower"
     )
+    _add_list(
+        compare, "--threshold", "thresholds", "TEXT=PERCENT", "another limit for the cases or metrics that fit TEXT"
+    )
+    compare.add_argument("--require-all", action="store_true", help="exit 1 if the candidate lacks a case")
     _add_shared_options(compare)
+
+    inspect = _command(commands, "inspect", "how each file is read: its format, its lines, and each column's role")
+    inspect.add_argument("logs", nargs="+", metavar="PATH", help="log files or folders, taken as sides")
+    inspect.add_argument("--baseline", metavar="NAME", help="read them as compare would with this baseline")
+    _add_reading_options(inspect)
 
     report = _command(commands, "report", "run notebooks through papermill and publish them as a site")
     report.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a path, or the name of a template")
@@ -57,16 +66,22 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     )
     _add_list(parser, "--group-by", "group_by", "LABEL", "summarise each value of a label")
     _add_list(parser, "--exclude", "exclude", "TEXT", "leave out kernels whose names contain this, or a category")
-    parser.add_argument("--metric", metavar="NAME", help="what to measure, by name or unit, such as memory")
+    _add_list(parser, "--metric", "metric", "NAME", "what to measure, by name or unit, such as memory; or all")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="also write a page, its notebook and CSV tables"
+    )
+    _add_reading_options(parser)
+
+
+def _add_reading_options(parser: argparse.ArgumentParser) -> None:
+    roles = "label, repeat, ignore, time, rate or value; a unit may follow, as in wall=time:ms"
+    _add_list(parser, "--column", "columns", "NAME=ROLE", f"what a table's column is: {roles}")
     parser.add_argument("--unit", help="the unit of a table that states none, such as ns or TFLOPS")
     parser.add_argument("--rules", metavar="FILE", help="kernel rules of your own, in TOML")
     parser.add_argument(
         "--top", dest="top_n", type=_positive, default=10, metavar="N", help="rows to show (default 10)"
     )
     parser.add_argument("--format", choices=["text", "markdown", "json"], default="text", help="what to print")
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", help="also write a page, its notebook and CSV tables"
-    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
 
 

@@ -7,96 +7,74 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from analysis.api import Comparisons, Summary, compare, summarize
 from analysis.arguments import build_parser
 from analysis.model.errors import InputError
-from analysis.model.logs import Logs
-from analysis.present.renderers import plain
+from analysis.model.logs import Logs, combine
+from analysis.present.blocks import Block
+from analysis.present.renderers import json_data, plain
+from analysis.present.views.readings import inspection
 from analysis.present.views.report import short_report
 from analysis.readers.load import load
+from analysis.readers.reread import reread
 
-_SHARED_OPTIONS = ("metric", "filters", "exclude", "group_by")
-_COMPARE_OPTIONS = ("baseline", "candidates", "names", "higher_is_better", "fail_if_slower")
+DONE, GATE_FAILED, TROUBLE, INTERRUPTED = 0, 1, 2, 130
+# The options that go to the API under the same names, and those that only a template needs as well.
+_SUMMARY_OPTIONS = ("metric", "filters", "exclude", "group_by", "columns")
+_COMPARE_OPTIONS = (
+    *_SUMMARY_OPTIONS, "baseline", "candidates", "names", "higher_is_better", "fail_if_slower", "thresholds",
+    "require_all",
+)  # fmt: skip
+_TEMPLATE_OPTIONS = ("logs", "unit", "rules", "top_n")
 _WIDEST_TEXT = 120  # longer lines are hard to read
+
+Parsed = dict[tuple[str, ...], Logs]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and give its exit status."""
+    """Run the command, and give its exit status. Only a failed gate gives 1, which Python would give for any fault."""
     gc.freeze()  # sweeping what the imports made, again and at exit, would take a tenth of a short run
     arguments = build_parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    commands = {"summary": _summary, "compare": _compare, "inspect": _inspect, "report": _report}
     try:
-        return _report(arguments) if arguments.command == "report" else _analyse(arguments)
+        return commands[arguments.command](arguments)
     except InputError as error:
-        print(f"benchbook: {error}", file=sys.stderr)
-        return 2
+        _tell(f"benchbook: {error}")
+    except OSError as error:
+        _tell(f"benchbook: {InputError(f'{error.strerror or error}.', error.filename and str(error.filename))}")
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
+    except Exception:
+        _tell(f"{traceback.format_exc()}benchbook: this is a fault in benchbook, not in your logs.")
+    return TROUBLE
 
 
-def _analyse(arguments: argparse.Namespace) -> int:
-    is_summary = arguments.command == "summary"
-    names = _SHARED_OPTIONS if is_summary else _SHARED_OPTIONS + _COMPARE_OPTIONS
-    options = {name: getattr(arguments, name) for name in names}
-    together = is_summary or arguments.baseline is not None
-    groups = [tuple(arguments.logs)] if together else [(path,) for path in arguments.logs]
-    parsed = {paths: _load(paths, arguments) for paths in dict.fromkeys(groups)}
-    sides = [parsed[paths] for paths in groups]
-    result = summarize(*sides, **options) if is_summary else compare(*sides, **options)
-    if arguments.output:
-        with _status("Writing the report"):
-            from analysis.publish.site import publish_report
-
-            values = options | {name: getattr(arguments, name) for name in ("logs", "unit", "rules", "top_n")}
-            template = "summary" if is_summary else "speedup"
-            publish_report(template, values | {"folder": str(Path.cwd())}, parsed, arguments.output)
-    _print(_rendered(result, arguments))
-    if arguments.output:
-        print(f"Wrote {arguments.output / 'index.html'}", file=sys.stderr)
-    return int(isinstance(result, Comparisons) and result.gate_failed)
+def _summary(arguments: argparse.Namespace) -> int:
+    options, parsed = _values(arguments, _SUMMARY_OPTIONS), _load([arguments.logs], arguments)
+    _deliver(summarize(*parsed.values(), **options), "summary", options, parsed, arguments)
+    return DONE
 
 
-def _load(paths: Sequence[str], arguments: argparse.Namespace) -> Logs:
-    with _status(f"Reading {paths[0]}"):
-        logs = load(*paths, rules=arguments.rules, scheduler=arguments.scheduler)
-    return logs.assume_unit(arguments.unit) if arguments.unit else logs
+def _compare(arguments: argparse.Namespace) -> int:
+    groups = [[path] for path in arguments.logs] if arguments.baseline is None else [arguments.logs]
+    options, parsed = _values(arguments, _COMPARE_OPTIONS), _load(groups, arguments)
+    result = compare(*(parsed[tuple(paths)] for paths in groups), **options)
+    _deliver(result, "speedup", options, parsed, arguments)
+    return GATE_FAILED if result.gate_failed else DONE
 
 
-def _rendered(result: Summary | Comparisons, arguments: argparse.Namespace) -> str:
-    if arguments.format == "json":
-        return json.dumps(result.to_dict(), indent=1, allow_nan=False)
-    blocks = short_report(result, arguments.top_n)
-    if arguments.format == "markdown":
-        return plain.markdown(blocks)
-    if not sys.stdout.isatty():
-        return plain.terminal(blocks)
-    return plain.terminal(blocks, min(shutil.get_terminal_size().columns, _WIDEST_TEXT))
-
-
-def _print(text: str) -> None:
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:  # as after `| head`; the gate's exit status must survive it
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-@contextmanager
-def _status(text: str) -> Iterator[None]:
-    """On a terminal, say what is going on for as long as it lasts."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    print(f"{text[:70]}…\r", end="", file=sys.stderr, flush=True)
-    try:
-        yield
-    finally:
-        print("\x1b[K", end="", file=sys.stderr, flush=True)
+def _inspect(arguments: argparse.Namespace) -> int:
+    """Each path is a side, as in a comparison."""
+    loaded = list(_load([[path] for path in arguments.logs], arguments).values())
+    logs = combine(reread(loaded, arguments.columns, arguments.baseline))
+    _print(inspection(logs, arguments.top_n), lambda: json_data.of_inspection(logs), arguments.format)
+    return DONE
 
 
 def _report(arguments: argparse.Namespace) -> int:
@@ -108,5 +86,87 @@ def _report(arguments: argparse.Namespace) -> int:
         overrides |= values
     overrides |= {name: Typed(value) for name, value in arguments.parameters} | dict(arguments.parameters_raw)
     publish_site(arguments.notebooks, arguments.output, overrides)
-    print(f"Wrote {arguments.output / 'index.html'}")
-    return 0
+    _write(f"Wrote {arguments.output / 'index.html'}")
+    return DONE
+
+
+def _values(arguments: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
+def _load(groups: Iterable[Sequence[str]], arguments: argparse.Namespace) -> Parsed:
+    """The logs of each group of paths. A group that is named twice is read once."""
+    parsed = {}
+    for paths in dict.fromkeys(map(tuple, groups)):
+        with _status(f"Reading {paths[0]}"):
+            logs = load(*paths, rules=arguments.rules, scheduler=arguments.scheduler, columns=arguments.columns)
+        parsed[paths] = logs.assume_unit(arguments.unit) if arguments.unit else logs
+    return parsed
+
+
+def _deliver(
+    result: Summary | Comparisons, template: str, options: dict[str, Any], parsed: Parsed, arguments: argparse.Namespace
+) -> None:
+    """Write the report if one is wanted, and print the result."""
+    if arguments.output:
+        with _status("Writing the report"):
+            from analysis.publish.site import publish_report
+
+            values = options | _values(arguments, _TEMPLATE_OPTIONS) | {"folder": str(Path.cwd())}
+            publish_report(template, values, parsed, arguments.output)
+    _print(short_report(result, arguments.top_n), result.to_dict, arguments.format)
+    if arguments.output:
+        _tell(f"Wrote {arguments.output / 'index.html'}")
+
+
+def _print(blocks: Iterable[Block], as_dict: Callable[[], dict[str, Any]], form: str) -> None:
+    if form == "json":
+        _write(json.dumps(as_dict(), indent=1, allow_nan=False))
+    elif form == "markdown":
+        _write(plain.markdown(blocks))
+    elif sys.stdout and sys.stdout.isatty():
+        _write(plain.terminal(blocks, min(shutil.get_terminal_size().columns, _WIDEST_TEXT)))
+    else:
+        _write(plain.terminal(blocks))
+
+
+def _write(text: str) -> None:
+    """Raises if the result does not arrive, as on a full disk."""
+    if sys.stdout is None:
+        raise InputError("standard output is closed, so the result cannot be written.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        _silence(sys.stdout.fileno())
+        raise InputError(f"the result cannot be written to standard output: {error.strerror}.") from None
+
+
+def _tell(text: str, end: str = "\n") -> None:
+    """A message that cannot be shown must not change the exit status."""
+    if sys.stderr is None:
+        return
+    try:
+        print(text, end=end, file=sys.stderr, flush=True)
+    except OSError:
+        _silence(sys.stderr.fileno())
+
+
+def _silence(descriptor: int) -> None:
+    """Or Python would try again at exit, and replace the status."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+@contextmanager
+def _status(text: str) -> Iterator[None]:
+    """On a terminal, say what is going on for as long as it lasts."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield
+        return
+    _tell(f"{text[:70]}…\r", end="")
+    try:
+        yield
+    finally:
+        _tell("\x1b[K", end="")

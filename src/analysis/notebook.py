@@ -10,10 +10,10 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from analysis.api import Texts, as_list
+from analysis.api import Texts
 from analysis.metrics.compare.speedups import geomean
 from analysis.model.logs import Logs
-from analysis.model.wording import duration, percent, ratio, times_faster
+from analysis.model.wording import as_list, duration, percent, ratio, times_faster
 from analysis.present import charts
 from analysis.present.blocks import Block, Format, Table, Text
 from analysis.present.renderers.notebook import output
@@ -35,7 +35,9 @@ def check_parameters() -> None:
         parameters.check_names(parameters.defaults(cells[-2]), parameters.defaults(cells[-3]))
 
 
-def read(paths: Texts, *, folder: str | None = None, rules: str | None = None, unit: str | None = None) -> Logs:
+def read(
+    paths: Texts, *, folder: str | None = None, rules: str | None = None, unit: str | None = None, columns: Texts = ()
+) -> Logs:
     """`load`, for a notebook that may run from anywhere: relative paths start in `folder`, or here, or further up."""
     names = as_list(paths)
     if (logs := environment.handed_over(names)) is not None:
@@ -44,7 +46,7 @@ def read(paths: Texts, *, folder: str | None = None, rules: str | None = None, u
     starts = [Path(start) for start in (folder, environment.caller_folder(names)) if start] + [here, *here.parents]
     start = next((start for start in starts if all((start / name).exists() for name in names)), here)
     with chdir(start):
-        logs = load(*names, rules=rules)
+        logs = load(*names, rules=rules, columns=columns)
     return logs.assume_unit(unit) if unit else logs
 
 

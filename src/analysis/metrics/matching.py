@@ -1,5 +1,6 @@
 """Match the cases of any number of sides, and gather the repeats of each."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
+from analysis.model.vocabulary import is_one_of
 
 _IDENTITIES = {"name", "case", "test", "benchmark", "kernel", "op", "op_name", "function"}
 _NAMES_A_SIDE = {"command", "series", "table", "file", "run"}
@@ -34,11 +36,25 @@ def match_cases(sides: Sequence[Labelled]) -> Matched:
     rows = rows.only_labels([label for label in rows.labels if label not in side_labels])
     observed = rows.data.assign(case=rows.case_numbers())
     labels = rows.labels[~observed["case"].duplicated()].reset_index(drop=True)
-    notes = [
-        Note(f"Cases were matched although {label} differs: {' against '.join(values)}.", doubt=True)
-        for label, values in side_labels.items()
-    ]
-    return Matched(labels, observed, _on_a_shared_statistic(observed), notes)
+    observed = _with_usable_failures(observed)
+    notes = [_side_label_note(label, values) for label, values in side_labels.items()]
+    return Matched(labels, observed, _on_a_shared_statistic(observed.dropna(subset="value")), notes)
+
+
+def _with_usable_failures(rows: pd.DataFrame) -> pd.DataFrame:
+    """A profile without kernels is broken only beside one that has them; if none has, copies are what is measured."""
+    if "failure" not in rows:
+        return rows.assign(failure="", runs=1.0)
+    has_run = (rows["failure"] == "").groupby(rows["case"]).transform("any")
+    return rows.assign(failure=rows["failure"].where(has_run | rows["value"].isna(), ""))
+
+
+def _side_label_note(label: str, values: list[str]) -> Note:
+    """That sides differ in their commit or version is the point of comparing them."""
+    message = f"Cases were matched although {label} differs: {' against '.join(values)}."
+    if is_one_of(label, "identifier"):
+        return Note(message)
+    return Note(f"{message} If that is what you compare, add --column {shlex.quote(f'{label}=ignore')}.", doubt=True)
 
 
 def _side_labels(rows: Labelled) -> dict[str, list[str]]:

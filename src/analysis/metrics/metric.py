@@ -1,16 +1,23 @@
 """What can be measured in some logs, and which of it the user means."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from analysis.metrics.profiles.shares import profile_totals
 from analysis.model import units
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
+from analysis.model.vocabulary import mentions
 from analysis.model.wording import listing
 
 _PROFILE_METRICS = {"gpu_time": "GPU time", "kernel_time": "kernel time", "busy": "busy time", "span": "elapsed time"}
 _PREFERENCE = {"time": 0, "rate": 1, "value": 2}  # then any other
+_ASIDES = {
+    "wall_time",
+    "tuner_time",
+    "tuner_buffer",
+}  # these time a run's surroundings, and are compared only if asked for
 
 
 class Metric(NamedTuple):
@@ -26,41 +33,87 @@ class Metric(NamedTuple):
             return _PROFILE_METRICS[self.name]
         return self.name if self.unit in ("", "s", "B") else f"{self.name} ({self.unit})"
 
+    @property
+    def is_speed(self) -> bool:
+        """Whether it is a time or a rate. Values that state nothing are taken for one, too."""
+        return self.name in _PREFERENCE or bool(units.metric_of(self.unit))
+
+    @property
+    def has_known_direction(self) -> bool:
+        """Whether its unit or its name says which way is better."""
+        is_cost = self.unit in ("s", "B") or mentions(self.name, "time", "lower_is_better")
+        return is_cost or self.higher_is_better
+
     def scale_to(self, target: "Metric") -> float | None:
         """What turns one of its values into `target`'s unit, if anything does."""
         if (self.name, self.of_profiles) != (target.name, target.of_profiles):
             return None
         rate, target_rate = units.rate_of(self.unit), units.rate_of(target.unit)
-        if rate and target_rate and rate[1] == target_rate[1]:
-            return rate[0] / target_rate[0]
+        if rate and target_rate and rate.thing == target_rate.thing:
+            return rate.scale / target_rate.scale
         return 1.0 if self.unit == target.unit else None
 
 
 def available_metrics(logs: Logs) -> list[Metric]:
-    """In order of preference."""
-    pairs = logs.measurements[["metric", "unit"]].drop_duplicates().itertuples(index=False)
-    measured = [Metric(name, unit, bool(name == "rate" or units.rate_of(unit))) for name, unit in pairs]
-    measured.sort(key=lambda metric: _PREFERENCE.get(metric.name, len(_PREFERENCE)))
+    """In order of preference. Of units that convert into each other, the first stands for all."""
+    measured: list[Metric] = []
+    for name, unit in logs.measurements[["metric", "unit"]].drop_duplicates().itertuples(index=False):
+        metric = Metric(name, unit, _is_better_when_higher(name, unit))
+        if not any(map(metric.scale_to, measured)):
+            measured.append(metric)
+    order = [*logs.main_metrics, *_PREFERENCE]
+    measured.sort(
+        key=lambda metric: (order.index(metric.name) if metric.name in order else len(order), not metric.is_speed)
+    )
     if logs.profiles.empty:
         return measured
     known = profile_totals(logs).dropna(axis=1, how="all")
     return [Metric(name, "s", of_profiles=True) for name in _PROFILE_METRICS if f"{name}_s" in known] + measured
 
 
-def choose_metric(sides: Sequence[Logs], wanted: str | None) -> Metric:
-    """The metric of that name or unit, or else the best that all sides have. Raises if there is none."""
+def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]:
+    """Those of these names or units, all of the first side's for `all`, or else the best that all sides have.
+
+    Raises if there is none.
+    """
+    sides = [logs for logs in sides if len(logs.measurements) or not len(logs.failures)]  # one that only broke fits any
     offers = [available_metrics(logs) for logs in sides]
+    if not sides:
+        raise InputError("Every run is recorded as broken, so there is nothing to measure.")
     for logs, own in zip(sides, offers, strict=True):
         if not own:
             raise InputError("holds no GPU time or timings to compare.", listing(logs.paths))
-    shared = [metric for metric in offers[0] if all(any(other.scale_to(metric) for other in own) for own in offers)]
-    if wanted:
-        shared = _called(wanted, shared)
-    elif any(own[0].of_profiles for own in offers):  # a wall time is no stand-in for a profile
+    shared = [metric for metric in offers[0] if all(map(_has, sides, offers, repeat(metric)))]
+    if not wanted and any(own[0].of_profiles for own in offers):  # a wall time is no stand-in for a profile
         shared = [metric for metric in shared if metric.name != "wall_time"]
+    if not wanted and shared and offers[0][0].is_speed and not shared[0].is_speed:  # nor is memory for a time
+        shared = []
     if not shared:
-        raise _no_metric(sides, offers, wanted)
-    return shared[0]
+        raise _no_metric(sides, offers, None)
+    chosen = []
+    for name in wanted:
+        found = [shared[0], *offers[0]] if name.lower() == "all" else _called(name, shared)[:1]
+        if not found:
+            raise _no_metric(sides, offers, name)
+        chosen += found
+    return list(dict.fromkeys(chosen)) or shared[:1]
+
+
+def may_be_main(metric: Metric) -> bool:
+    """Whether a case that has nothing better is judged by this."""
+    return not metric.of_profiles and metric.name not in _ASIDES
+
+
+def _is_better_when_higher(name: str, unit: str) -> bool:
+    if units.rate_of(unit) or unit in ("s", "B"):
+        return unit not in ("s", "B")
+    return name == "rate" or (mentions(name, "rate", "higher_is_better") and not mentions(name, "lower_is_better"))
+
+
+def _has(logs: Logs, offered: list[Metric], metric: Metric) -> bool:
+    """A side also has a metric if all that it records of it are failures."""
+    is_only_broken = metric.name in set(logs.failures.data["metric"]) - {other.name for other in offered}
+    return is_only_broken or any(other.scale_to(metric) for other in offered)
 
 
 def _called(wanted: str, metrics: list[Metric]) -> list[Metric]:
@@ -83,5 +136,5 @@ def _no_metric(sides: Sequence[Logs], offers: list[list[Metric]], wanted: str | 
         return InputError(f"There is no metric {wanted!r} to use: {found}.")
     message = f"The sides have no metric in common: {found}."
     if any(not metric.unit for own in offers for metric in own):
-        message += " Declare a missing unit with --unit."
+        message += " Declare a missing unit with --unit, or with --column NAME=time:UNIT."
     return InputError(message)

@@ -1,4 +1,8 @@
-"""One metric of some logs as observations: labels, with `value`, `statistic`, `source` and `profile_id`."""
+"""One metric of some logs as observations.
+
+They have labels, and `value`, `statistic`, `source`, `line` and `profile_id`. One that is recorded as broken has the
+reason as its `failure`, and stands for so many `runs`.
+"""
 
 import pandas as pd
 
@@ -11,8 +15,11 @@ _SAME_PROGRAM = 0.5  # runs of one program share at least this part of their ker
 
 
 def observe(logs: Logs, metric: Metric) -> Labelled:
-    """Every value of the metric, in its unit. Rows with equal labels are repeats."""
-    return _of_profiles(logs, metric) if metric.of_profiles else _of_measurements(logs, metric)
+    """Every value and failure of the metric, in its unit. Rows with equal labels are repeats."""
+    if metric.of_profiles:
+        return _of_profiles(logs, metric)
+    rows = Labelled.stack([_of_measurements(logs, metric), _of_failures(logs, metric)])
+    return Labelled(rows.labels.loc[:, rows.labels.ne("").any()], rows.data.assign(profile_id=-1))
 
 
 def _of_measurements(logs: Logs, metric: Metric) -> Labelled:
@@ -20,15 +27,24 @@ def _of_measurements(logs: Logs, metric: Metric) -> Labelled:
     scales = {unit: Metric(metric.name, unit).scale_to(metric) for unit in rows.data["unit"].unique()}
     values = (rows.data["value"] * rows.data["unit"].map(scales).astype(float)).dropna()
     rows = rows.rows(values.index)
-    data = rows.data[["statistic", "source"]].assign(value=values, profile_id=-1)
-    return Labelled(rows.labels.loc[:, rows.labels.ne("").any()], data)
+    return Labelled(rows.labels, rows.data[["statistic", "source", "line"]].assign(value=values, failure="", runs=1.0))
+
+
+def _of_failures(logs: Logs, metric: Metric) -> Labelled:
+    rows = logs.failures.rows(logs.failures.data["metric"].isin(["", metric.name]))
+    data = rows.data[["source", "line", "runs"]].assign(value=float("nan"), statistic="", failure=rows.data["reason"])
+    return Labelled(rows.labels, data)
 
 
 def _of_profiles(logs: Logs, metric: Metric) -> Labelled:
     """Ranks, devices, commands and programs are cases. What is left are repeats."""
     totals = profile_totals(logs).dropna(subset=f"{metric.name}_s")
     labels = totals[["run", "rank"]].astype(str).fillna("").assign(device=_nth_device(totals))
-    data = totals[["source", "profile_id"]].assign(value=totals[f"{metric.name}_s"], statistic="sample")
+    data = totals[["source", "line", "profile_id"]].assign(
+        value=totals[f"{metric.name}_s"], statistic="sample", runs=1.0
+    )
+    with_kernels = logs.kernels.loc[~logs.kernels["kind"].isin(["copy", "host"]), "profile_id"]
+    data["failure"] = totals["profile_id"].isin(with_kernels).map({True: "", False: "no kernels"})
     rows = Labelled(labels.loc[:, labels.nunique() > 1], data)
     if _are_different_programs(logs.kernels, rows):
         rows = rows.with_label("file", totals["source"].str.rpartition("/")[2])

@@ -1,17 +1,18 @@
 """A total is never pooled with its own parts."""
 
-import math
-import re
-
+import numpy as np
 import pandas as pd
 
-_TOTAL = re.compile(r"(grand |sub)?total([ _]?(time|latency|duration))?:?( \(.*\))?|overall|geomean", re.IGNORECASE)
-_MAYBE_TOTAL = re.compile(r"(sum|all|mean|avg|average):?", re.IGNORECASE)  # or an operation that was timed
-_SUM_ROUNDING = 0.005
+from analysis.model.vocabulary import is_one_of, mentions
+
+_NAMED_ROUNDING = 0.005  # for a row whose name suggests a total
+_UNNAMED_ROUNDING = 0.001  # for any other, which must add up almost exactly...
+_UNNAMED_PARTS = 3  # ...and from enough parts that it is no accident
+_MOST_NAMES = 1000  # no total is hidden among more
 
 
-def poolable(labels: pd.DataFrame, values: pd.Series) -> pd.Series:
-    """Which cases a summary may count. Of rows, it is the parts; of whole tables, the total one."""
+def poolable(labels: pd.DataFrame, values: pd.DataFrame) -> pd.Series:
+    """Which cases a summary may count, by each side's values. Of rows, it is the parts; of tables, the total one."""
     pooled = pd.Series(True, index=labels.index)
     for label, names in labels.items():
         is_total = _totals(names, values)
@@ -20,15 +21,29 @@ def poolable(labels: pd.DataFrame, values: pd.Series) -> pd.Series:
     return pooled
 
 
-def _totals(names: pd.Series, values: pd.Series) -> pd.Series:
+def _totals(names: pd.Series, values: pd.DataFrame) -> pd.Series:
     distinct = names.unique()
-    is_total = names.isin([name for name in distinct if _TOTAL.fullmatch(name)])
-    suspects = [name for name in distinct if _MAYBE_TOTAL.fullmatch(name)]
+    is_total = names.isin([name for name in distinct if is_one_of(name, "total")])
+    if len(distinct) > _MOST_NAMES or is_total.all():
+        return is_total
+    suspects = [name for name in distinct if is_one_of(name.rstrip(":"), "maybe_total")]
     parts = values[~is_total & ~names.isin(suspects)]
-    return is_total | names.isin([name for name in suspects if _sums_up(values[names == name], parts)])
+    is_total |= names.isin([name for name in suspects if _sums_up(values[names == name], parts)])
+    return is_total | (names == _sum_of_the_others(names[~is_total], values[~is_total]))
 
 
-def _sums_up(rows: pd.Series, parts: pd.Series) -> bool:
+def _sums_up(rows: pd.DataFrame, parts: pd.DataFrame) -> bool:
     if len(parts) <= len(rows):
         return False
-    return any(math.isclose(rows.agg(how), parts.agg(how), rel_tol=_SUM_ROUNDING) for how in ("sum", "mean"))
+    return any(np.allclose(rows.agg(how), parts.agg(how), _NAMED_ROUNDING, 0) for how in ("sum", "mean"))
+
+
+def _sum_of_the_others(names: pd.Series, values: pd.DataFrame) -> str | None:
+    """The name whose rows are the sum of all the others', on every side. A number names a size, never a total."""
+    sums = values.groupby(names).sum()
+    if len(sums) < 3:
+        return None
+    name = sums.iloc[:, 0].idxmax()
+    rounding, parts = (_NAMED_ROUNDING, 2) if mentions(name, "maybe_total") else (_UNNAMED_ROUNDING, _UNNAMED_PARTS)
+    adds_up = len(sums) > parts and np.allclose(sums.loc[name], sums.drop(name).sum(), rounding, 0)
+    return name if adds_up and not name[:1].isdigit() else None

@@ -47,7 +47,7 @@ def fits(labels: pd.DataFrame, filters: Sequence[str]) -> pd.Series:
         if not (parts and label):
             keep &= _is_in_any_label(labels, text)
             continue
-        hit = labels[label].str.fullmatch(_wildcard(parts[3].strip()), case=False, na=False)
+        hit = labels[label].astype(str).str.fullmatch(_wildcard(parts[3].strip()), case=False, na=False)
         if parts[2] == "=":
             alternatives[label] |= hit
         else:
@@ -59,20 +59,23 @@ def fits(labels: pd.DataFrame, filters: Sequence[str]) -> pd.Series:
 
 def _filtered(logs: Logs, filters: Sequence[str]) -> Logs:
     labels, profile_labels = logs.measured.labels, logs.profiles[_PROFILE_LABELS].astype(str)
-    measurements = logs.measurements[fits(labels, filters)]
-    kept = logs.only_profiles(logs.profiles.loc[fits(profile_labels, filters), "profile_id"])
-    if measurements.empty and kept.profiles.empty:
+    known = labels.columns.union(logs.failures.labels.columns, sort=False)
+    kept = logs.with_each_case_table(
+        lambda rows: rows.rows(fits(rows.labels.reindex(columns=known, fill_value=""), filters))
+    )
+    kept = kept.only_profiles(logs.profiles.loc[fits(profile_labels, filters), "profile_id"])
+    if kept.measurements.empty and kept.profiles.empty and not len(kept.failures):
         shown = labels if len(labels) else profile_labels
         found = "; ".join(f"{label}: {listing(shown[label].dropna().unique(), 6)}" for label in shown)
         where = listing(logs.sources["source"], 3)
         raise InputError(f"nothing matches the filter {' and '.join(filters)}. The labels are {found}.", where)
-    return replace(kept, measurements=measurements)
+    return kept
 
 
 def _is_in_any_label(labels: pd.DataFrame, text: str) -> pd.Series:
     found = pd.Series(False, index=labels.index)
     for _, values in labels.items():
-        found |= values.str.contains(_wildcard(text), case=False, na=False)
+        found |= values.astype(str).str.contains(_wildcard(text), case=False, na=False)
     return found
 
 

@@ -1,9 +1,11 @@
 """The columns of the tidy tables. docs/api.md describes those that are public."""
 
 MEASUREMENT_COLUMNS = ["metric", "value", "unit", "statistic", "source", "line"]
+FAILURE_COLUMNS = ["metric", "reason", "runs", "source", "line"]
+SETTING_COLUMNS = ["name", "value", "source", "line"]
 CASE_COLUMNS = [
     "baseline", "candidate", "speedup", "low", "high", "p_value", "verdict",
-    "statistic", "baseline_repeats", "candidate_repeats", "pooled", "fails_gate",
+    "statistic", "baseline_repeats", "candidate_repeats", "pooled", "fails_gate", "within_threshold",
 ]  # fmt: skip
 SOURCE_COLUMNS = ["source", "format", "hardware", "path", "sha256"]
 

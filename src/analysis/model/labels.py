@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import pandas as pd
 
-from analysis.model.columns import CASE_COLUMNS, MEASUREMENT_COLUMNS
 from analysis.model.errors import InputError
 from analysis.model.wording import listing
 
 # Labels of these names get an underscore as they are read. Users' programs rely on that, so the set never changes.
 _RENAMED = {
-    *MEASUREMENT_COLUMNS, *CASE_COLUMNS, "reason", "repeats", "cases", "geomean", "total", "worst", "best",
-    "least", "middle", "most",
+    "metric", "value", "unit", "statistic", "source", "line", "baseline", "candidate", "speedup", "low", "high",
+    "p_value", "verdict", "baseline_repeats", "candidate_repeats", "pooled", "fails_gate", "reason", "repeats", "cases",
+    "geomean", "total", "worst", "best", "least", "middle", "most",
 }  # fmt: skip
 
 

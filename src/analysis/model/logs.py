@@ -1,13 +1,16 @@
 """`Logs`: everything that was read, as tidy tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import pandas as pd
 
 from analysis.model import units
-from analysis.model.columns import MEASUREMENT_COLUMNS, PROFILE_IDENTITY
+from analysis.model.accounts import Account
+from analysis.model.columns import FAILURE_COLUMNS, MEASUREMENT_COLUMNS, PROFILE_IDENTITY, SETTING_COLUMNS
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
@@ -27,6 +30,13 @@ class Logs:
     sources: pd.DataFrame
     notes: tuple[Note, ...]
     paths: tuple[str, ...] = ()  # as they were given to `load`
+    failures: Labelled = field(default_factory=partial(Labelled.empty, FAILURE_COLUMNS))  # runs recorded as broken
+    settings: Labelled = field(default_factory=partial(Labelled.empty, SETTING_COLUMNS))  # of each case's workload
+    main_metrics: tuple[str, ...] = ()  # all of these are compared, the headline's first
+    readings: tuple[Account, ...] = ()
+    assumed_units: tuple[str, ...] = ()
+    files_are_cases: bool | None = None  # whether a folder's files are cases or repeats, if the user has said
+    origin: Any = None  # what the readers need to read its general tables again
 
     @property
     def measured(self) -> Labelled:
@@ -45,7 +55,16 @@ class Logs:
         table.loc[unknown, ["metric", "unit"]] = [metric, base]
         message = f"The table states no unit; {unit} is assumed."
         assumed = (Note(message, source) for source in table.loc[unknown, "source"].unique())
-        return replace(self, measurements=table, notes=(*self.notes, *assumed))
+        failures = self.failures.with_data(metric=self.failures.data["metric"].replace("value", metric))
+        notes = tuple(dict.fromkeys((*self.notes, *assumed)))
+        return replace(
+            self, measurements=table, failures=failures, notes=notes, assumed_units=(*self.assumed_units, unit)
+        )
+
+    def with_each_case_table(self, change: Callable[[Labelled], Labelled]) -> "Logs":
+        """A copy with this change made to the measurements, the failures and the settings alike."""
+        failures, settings = change(self.failures), change(self.settings)
+        return replace(self, measurements=change(self.measured).flat(), failures=failures, settings=settings)
 
     def name_profiles(self, names: Mapping[str, str]) -> "Logs":
         """Rename profiles. `names` maps each new name to some text that only that profile's label contains."""
@@ -86,6 +105,11 @@ def combine(parts: Sequence[Logs]) -> Logs:
         **tables,
         notes=tuple(note for part in parts for note in part.notes),
         paths=tuple(path for part in parts for path in part.paths),
+        failures=Labelled.stack([part.failures for part in parts]),
+        settings=Labelled.stack([part.settings for part in parts]),
+        main_metrics=tuple(dict.fromkeys(name for part in parts for name in part.main_metrics)),
+        readings=tuple(account for part in parts for account in part.readings),
+        files_are_cases=parts[0].files_are_cases,
     )
 
 

@@ -21,6 +21,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     version: int
     files: dict[str, str]  # path: SHA-256
     card: Card | None = None
+    replaced: dict[str, str] = {}  # while files are being written: the checksums of what may still be in their place
 
 
 def read(folder: Path) -> Manifest:
@@ -31,6 +32,6 @@ def read(folder: Path) -> Manifest:
         return Manifest(1, {})
 
 
-def encode(files: dict[str, str], card: Card | None) -> bytes:
+def encode(files: dict[str, str], card: Card | None, replaced: dict[str, str] | None = None) -> bytes:
     """The record of these files, in the current version."""
-    return msgspec.json.format(msgspec.json.encode(Manifest(1, files, card))) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(Manifest(1, files, card, replaced or {}))) + b"\n"

@@ -1,7 +1,8 @@
-"""Units, as logs spell them."""
+"""Units, as logs spell them. Each is a time, a size, or a rate of some thing, with a scale."""
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 _TIME_SPELLINGS = {
     1e-12: "ps picosecond",
@@ -13,19 +14,52 @@ _TIME_SPELLINGS = {
     60.0: "minute min",
     3600.0: "hour hr",
 }
-_SECONDS = {
-    spelling + plural: scale
-    for scale, spellings in _TIME_SPELLINGS.items()
-    for spelling in spellings.split()
-    for plural in (("", "s") if not spelling.endswith("s") else ("",))
+_SECONDS = {spelling: scale for scale, spellings in _TIME_SPELLINGS.items() for spelling in spellings.split()}
+_SECONDS |= {f"{spelling}s": scale for spelling, scale in _SECONDS.items() if not spelling.endswith("s")}
+_PERIODS = _SECONDS | {"h": 3600.0, "day": 86400.0}  # these are unmistakable only after a slash
+_PREFIXES = {"": 1.0} | {
+    letter + binary: float(base**power)
+    for power, letter in enumerate("kmgtp", start=1)
+    for binary, base in (("", 1000), ("i", 1024))
 }
-_BYTES = {"b": 1.0, "byte": 1.0, "bytes": 1.0} | {
-    prefix + suffix: float(base**power)
-    for power, prefix in enumerate("kmgt", start=1)
-    for suffix, base in (("b", 1000), ("ib", 1024))
+_MULTIPLIERS = _PREFIXES | {"thousand": 1e3, "million": 1e6, "billion": 1e9}
+_BYTES = {f"{prefix}b": scale for prefix, scale in _PREFIXES.items()} | {"byte": 1.0, "bytes": 1.0}
+# What rates count, by its spellings. A prefix is known only before these: `Mops/s` has one, `Messages/s` has not.
+_THING_SPELLINGS = {
+    "byte": "byte",
+    "bit": "bit",
+    "flop": "flop",
+    "op": "op operation",
+    "token": "t tok token",
+    "image": "im img image",
+    "request": "req request",
+    "query": "q query querie",
+    "iteration": "it iter iteration",
+    "frame": "frame",
+    "element": "elem element",
+    "message": "msg message",
+    "pixel": "px pix pixel",
+    **{thing: thing for thing in ("item", "sample", "row", "step", "event", "record", "key", "cell", "point", "ray")},
 }
-_RATE = re.compile(r"([kmgtp]i?)?(flop|op|b)(?:s|/s|/sec|ps)|([a-z]{1,20})(?:/s|/sec|/second)|(fps|qps|rps|tps)")
-_PREFIXES = {"": 1.0} | {unit[:-1]: scale for unit, scale in _BYTES.items() if unit.endswith("b")} | {"p": 1e15}
+_THINGS = {spelling: thing for thing, spellings in _THING_SPELLINGS.items() for spelling in spellings.split()}
+_ABBREVIATIONS = {"fps": "frame/s", "qps": "query/s", "rps": "request/s", "tps": "tp/s", "iops": "iop/s"}
+_SHORT_RATE = re.compile(r"([kmgtp]i?)?(?:(flop|op|b|bit)(?:ps)|(flop|op)s|(hz))", re.IGNORECASE)
+_PER = re.compile(r"[ _]per[ _]| ?/ ?", re.IGNORECASE)
+_RATE_WITH_UNDERSCORE = re.compile(
+    r"(?<![a-z])([kmgt]i?b|k?tok(?:en)?s?|imgs?|images|samples|items|it|iters|reqs?|requests|ops|rows|frames)_(s|sec)$",
+    re.IGNORECASE,
+)
+_WORD_BREAK = re.compile(r"(?i:(time|latency|duration)/)|(?<=[a-z])(?=[NUM]s$)")  # `time/ms`, `DurationNs`
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]")
+_WORD = re.compile(r"[^\s_,.()\[\]-]+")
+_LONGEST_HEADER = 200
+
+
+class Rate(NamedTuple):
+    """So many of some `thing` each second. Rates of one thing convert into each other."""
+
+    scale: float
+    thing: str
 
 
 def seconds_per(unit: str) -> float | None:
@@ -39,16 +73,22 @@ def bytes_per(unit: str) -> float | None:
 
 
 @lru_cache(maxsize=1024)
-def rate_of(unit: str) -> tuple[float, str] | None:
-    """The scale and base of a rate: `TFLOPS` gives (1e12, "flop"). None if `unit` is no rate."""
-    match = _RATE.fullmatch(unit.lower())
-    if not match or re.fullmatch(r"[kmgtp]?i?bs", match[0]):  # `bs` is a batch size
+def rate_of(unit: str) -> Rate | None:
+    """`TFLOPS` is 1e12 flop a second and `Gb/s` an eighth of 1e9 byte. None if `unit` is no rate."""
+    unit = _ABBREVIATIONS.get(unit.lower(), unit)
+    if short := _SHORT_RATE.fullmatch(unit):
+        return _short_rate(short)
+    amount, slash, period = unit.partition("/")
+    counted = _counted(amount.strip())
+    if not (slash and counted and period.strip().lower() in _PERIODS) or seconds_per(unit):
         return None
-    prefix, base, per_second, named = match.groups()
-    thing = base or per_second or named
-    if base == "b" and unit.endswith("bps") and unit != unit.lower():
-        thing = "bit"
-    return _PREFIXES.get(prefix or "", 1.0), "token" if thing in ("t", "tok", "tokens") else thing.removesuffix("s")
+    return Rate(counted.scale / _PERIODS[period.strip().lower()], counted.thing)
+
+
+def inverse_of(unit: str) -> str | None:
+    """The rate that a time for each thing implies, once the time is in seconds: `ms/it` gives `it/s`."""
+    thing = unit.partition("/")[2].strip()
+    return f"{thing}/s" if seconds_per(unit) and rate_of(f"{thing}/s") and thing else None
 
 
 def is_unit(text: str) -> bool:
@@ -56,19 +96,11 @@ def is_unit(text: str) -> bool:
     return bool(seconds_per(text) or bytes_per(text) or rate_of(text))
 
 
-def split_header(header: str) -> tuple[str, str]:
-    """A column's name and its unit: `Triton (TFLOPS)`, `time_ms`, `tokens per second`, `DurationNs`, `t/s`."""
-    text = re.sub(r"[ _]per[ _]| ?/ ?", "/", header[:200], flags=re.IGNORECASE)
-    text = re.sub(r"(?i)(?<![a-z])([kmgt]i?b|tok(?:ens)?|imgs?|images|samples|items|it|req)_(s|sec)$", r"\1/\2", text)
-    text = re.sub(r"(?i)(time|latency|duration)/|(?<=[a-z])(?=(?-i:[NUM]s)$)", r"\1 ", text)
-    words = list(re.finditer(r"[^\s_,.()\[\]-]+", text))
-    for word in reversed(words):
-        # A lone letter is a unit only as a second: `S` and `B` are sizes, `impl_b` a name.
-        lone = len(word[0]) == 1 and not (word[0] in "sS" and len(words) > 1 and word is words[-1])
-        if is_unit(word[0]) and not lone and word[0].lower() != "min":  # far more often a minimum
-            name = re.sub(r"[(\[]\s*[)\]]| in $", "", text[: word.start()] + text[word.end() :])
-            return " ".join(name.split()).strip("_,.-"), word[0]
-    return header, ""
+def metric_of(unit: str) -> str:
+    """`time` or `rate` if the unit is one of those, and otherwise nothing."""
+    if seconds_per(unit):
+        return "time"
+    return "rate" if rate_of(unit) else ""
 
 
 def to_base(value: float, unit: str) -> tuple[float, str]:
@@ -78,3 +110,68 @@ def to_base(value: float, unit: str) -> tuple[float, str]:
     if scale := bytes_per(unit):
         return value * scale, "B"
     return value, unit
+
+
+@lru_cache(maxsize=4096)
+def split_header(header: str) -> tuple[str, str]:
+    """A column's name and its unit: `Triton (TFLOPS)`, `time_ms`, `tokens per second`, `DurationNs`, `t/s`."""
+    text = _RATE_WITH_UNDERSCORE.sub(r"\1/\2", _PER.sub("/", header[:_LONGEST_HEADER]))
+    text = _WORD_BREAK.sub(r"\1 ", text)
+    span = _bracketed_unit(text) or _unit_among_words(text)
+    if not span:
+        return header, ""
+    name = re.sub(r"[(\[]\s*[)\]]| in $", "", text[: span.start] + text[span.stop :])
+    return " ".join(name.split()).strip("_,.-"), text[span].replace("_", " ")
+
+
+def _bracketed_unit(text: str) -> slice | None:
+    """`(min)` is far more often a minimum, and `(B)` a name."""
+    units = (match for match in _BRACKETED.finditer(text) if is_unit(match[1]) and match[1].lower() not in ("min", "b"))
+    return next((slice(*match.span(1)) for match in units), None)
+
+
+def _unit_among_words(text: str) -> slice | None:
+    words = list(_WORD.finditer(text))
+    for position, word in reversed(list(enumerate(words))):
+        if not is_unit(word[0]) or word[0].lower() == "min" or (len(word[0]) == 1 and not _is_seconds(word, words)):
+            continue
+        is_multiplied = position and words[position - 1][0].lower() in _MULTIPLIERS and rate_of(word[0])
+        return slice(words[position - 1].start() if is_multiplied else word.start(), word.end())
+    return None
+
+
+def _is_seconds(letter: re.Match[str], words: list[re.Match[str]]) -> bool:
+    """A lone letter is a unit only as a last `s`, and not in a name such as `yolo-s`."""
+    is_last = letter[0] in "sS" and len(words) > 1 and letter is words[-1]
+    return is_last and (letter.string[letter.start() - 1] != "-" or "time" in letter.string.lower())
+
+
+def _short_rate(short: re.Match[str]) -> Rate:
+    prefix, thing = short[1] or "", next(filter(None, short.groups()[1:]))
+    scale = _PREFIXES[prefix.lower()]
+    if thing.lower() == "b" and short[0] in (short[0].lower(), short[0].upper()):  # people mean either by `gbps`
+        return Rate(scale, "bit or byte")
+    return _in_bytes(Rate(scale, {"b": "bit", "B": "byte"}.get(thing, thing.lower())))
+
+
+def _counted(amount: str) -> Rate | None:
+    """What stands before a rate's slash: `k tokens`, `Mops`, `GB`, `Gb`, or any one word."""
+    multiplier, _, word = amount.rpartition(" ")
+    scale = _MULTIPLIERS.get(multiplier.lower().removesuffix(" of").removesuffix("s"))
+    if scale is None or not re.fullmatch(r"[A-Za-z]{1,20}|1|", word):
+        return None
+    if re.fullmatch("[kKMGT]i?b", word) and word != "kb":
+        return Rate(scale * _BYTES[word.lower()] / 8, "byte")
+    if word.lower() in _BYTES:
+        return Rate(scale * _BYTES[word.lower()], "byte")
+    singular = word.lower().removesuffix("s")
+    for prefix, factor in _PREFIXES.items():
+        if singular.startswith(prefix) and (thing := _THINGS.get(singular.removeprefix(prefix))):
+            return _in_bytes(Rate(scale * factor, thing))
+    if word in ("k", "M", "G"):
+        return Rate(scale * _PREFIXES[word.lower()], "hz")
+    return Rate(scale, singular.strip("1") or "hz")
+
+
+def _in_bytes(rate: Rate) -> Rate:
+    return Rate(rate.scale / 8, "byte") if rate.thing == "bit" else rate

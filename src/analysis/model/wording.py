@@ -1,7 +1,7 @@
-"""Numbers and lists, written for people."""
+"""Numbers and lists, as people write them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 _EVERYDAY_SIZES = (1e-4, 1e15)  # numbers in this range need no exponent
@@ -89,6 +89,13 @@ def percent(share: float) -> str:
 def count(amount: float, noun: str) -> str:
     """`1 case`, `2 cases`."""
     return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
+
+
+def as_list(texts: str | Sequence[str] | None) -> list[str]:
+    """A repeatable option's values, given one, several or none."""
+    if isinstance(texts, str):
+        return [texts]
+    return [str(text) for text in texts or ()]
 
 
 def listing(items: Iterable[Any], limit: int = 8) -> str:

@@ -18,8 +18,9 @@ class Update:
     ) -> None:
         self._folder, self._files = folder, files
         self._sums = {name: _checksum(content) for name, content in files.items()}
-        self._manifest = manifest.encode(self._sums, card)
-        self._written, self._inputs = manifest.read(folder).files, {Path(path).resolve() for path in inputs}
+        self._card, self._inputs = card, {Path(path).resolve() for path in inputs}
+        record = manifest.read(folder)
+        self._written, self._replaced = record.files, record.replaced
         if self._written and _is_one_report(self._written) != _is_one_report(files):
             raise InputError("cannot hold both one report and a site of several. Choose another folder.", str(folder))
         for name in files:
@@ -29,25 +30,39 @@ class Update:
         self._obsolete = [name for name in self._written if name not in files and self._is_ours(name)]
 
     def apply(self) -> None:
-        """Write the files that differ, and remove those of ours that are no longer wanted."""
+        """Write the files that differ, and remove those of ours that are no longer wanted.
+
+        The record goes first, with the old checksums beside the new, so that a killed run leaves only our files.
+        """
         try:
-            for name, content in {**self._files, manifest.NAME: self._manifest}.items():
-                path = self._folder / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                if not path.is_file() or path.read_bytes() != content:
-                    draft = path.with_name(f".{path.name}.{os.getpid()}")
-                    draft.write_bytes(content)
-                    draft.replace(path)
+            present = {
+                name: _checksum((self._folder / name).read_bytes()) for name in self._written if self._is_ours(name)
+            }
+            if present != self._sums:
+                self._write(manifest.NAME, manifest.encode(present | self._sums, self._card, present))
+            for name, content in self._files.items():
+                self._write(name, content)
             for name in self._obsolete:
                 (self._folder / name).unlink()
+            self._write(manifest.NAME, manifest.encode(self._sums, self._card))
         except OSError as error:
             raise InputError(f"cannot be written: {error.strerror}.", str(error.filename or self._folder)) from None
+
+    def _write(self, name: str, content: bytes) -> None:
+        """A file is whole or not there. The draft's name is fixed, so that the next run uses up one that was left."""
+        path = self._folder / name
+        draft = path.with_name(f".{path.name}.draft")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        if not path.is_file() or path.read_bytes() != content:
+            draft.write_bytes(content)
+            draft.replace(path)
 
     def _is_ours(self, name: str) -> bool:
         path = (self._folder / name).resolve()
         if not path.is_relative_to(self._folder.resolve()) or path in self._inputs or not path.is_file():
             return False
-        return _checksum(path.read_bytes()) in (self._written.get(name), self._sums.get(name))
+        return _checksum(path.read_bytes()) in (self._written.get(name), self._replaced.get(name), self._sums.get(name))
 
     def _why_foreign(self, name: str) -> str:
         if (self._folder / name).resolve() in self._inputs:

@@ -1,11 +1,12 @@
 """Read the files of one run. This is the unit of work that processes and Dask workers get."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from analysis.kernels.rules import Classifier
 from analysis.model.errors import InputError
+from analysis.readers.accounts import account_of
 from analysis.readers.files import LogFile
 from analysis.readers.formats import read_file
 from analysis.readers.reading import Reading, Section
@@ -60,17 +61,25 @@ def read_job(job: Job) -> Outcome:
         except InputError as error:
             refusals.append(Refusal(error, is_broken=True))
             continue
-        if any(reading.has_data for reading in found):
+        if any(map(_is_usable, found)):
             sources.append(_source(file, found))
             readings += found
             sections += _sections_in_order(found)
         else:
             refusals.append(_refusal(file, found))
     profiles = build_profiles(sections, job.classifier)
-    measurements = [measurement for reading in readings for measurement in reading.measurements]
-    notes = [note for reading in readings for note in reading.notes]
-    notes += [note for profile in profiles for note in profile.notes]
-    return Outcome(Contents(sources, measurements, profiles, notes), refusals)
+    accounts = [
+        account_of(reading) for reading in readings if reading.measurements or reading.failures or reading.sections
+    ]
+    reduced = [replace(reading, sections=[], taken=[]) for reading in readings]
+    return Outcome(Contents(sources, reduced, profiles, accounts), refusals)
+
+
+def _is_usable(reading: Reading) -> bool:
+    """A tool's log without timings is not saved by some other table of numbers in it."""
+    if reading.sheets:
+        return any(sheet.suggests_timings or not sheet.is_beside_other_data for sheet in reading.sheets)
+    return reading.has_data
 
 
 def _sections_in_order(readings: list[Reading]) -> list[Section]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,32 +10,48 @@ from analysis.kernels.rules import Classifier
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
-from analysis.model.wording import listing
+from analysis.model.wording import as_list, listing
 from analysis.readers.duplicates import find_duplicates
 from analysis.readers.jobs import Job, Refusal
 from analysis.readers.paths import by_run, files_at
-from analysis.readers.tidy.logs import Contents, build_logs
+from analysis.readers.tables.interpret import decide, read_tables, tables_of
+from analysis.readers.tables.overrides import parse_overrides
+from analysis.readers.tidy.logs import Contents, Origin, build_logs
 from analysis.readers.workers import run_jobs
 
 
-def load(*paths: str | PathLike[str], rules: str | PathLike[str] | None = None, scheduler: str | None = None) -> Logs:
+def load(
+    *paths: str | PathLike[str],
+    rules: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
+    columns: str | Sequence[str] = (),
+) -> Logs:
     """Read files and folders, whatever their formats.
 
-    `rules` is a file of kernel rules that go before the built-in ones, and `scheduler` the address of a Dask scheduler.
+    `rules` is a file of kernel rules that go before the built-in ones, `scheduler` the address of a Dask scheduler,
+    and `columns` says what some columns of your own tables are, as in `wall=time:ms`.
     """
     if not paths:
         raise InputError("No logs were given. Name at least one file or folder.")
     if not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError("Give each path as an argument of its own, as in load(*paths).")
-    named = tuple(os.fspath(path) for path in paths)
+    named, overrides = tuple(os.fspath(path) for path in paths), parse_overrides(as_list(columns))
     parts, refusals = _read(named, Classifier(rules), scheduler)
+    tables = tables_of(decide([[sheet for part in parts for sheet in part.sheets]], overrides))
+    readings = read_tables([list(tables.values())])
+    kept, notes = _sift([part.with_rows_of(readings) for part in parts], refusals, named)
+    return build_logs(Origin([part for part in parts if part.name in kept], notes, overrides, tables, readings), named)
+
+
+def _sift(parts: list[Contents], refusals: list[Refusal], named: tuple[str, ...]) -> tuple[set[str], list[Note]]:
+    """The names of the parts that count, and a note on each file that does not. Raises if none counts."""
     skipped = list(_refusal_notes(refusals, parts))
-    parts, repeated = _without_copies(parts)
     parts, unrelated = _without_other_tables(parts, named)
+    parts, repeated = _without_copies(parts)
     if not parts:
-        reasons = listing((f"{note.source} ({note.message})" for note in skipped), 3) or "it is empty"
+        reasons = listing((f"{note.source} ({note.message})" for note in skipped + unrelated), 3) or "it is empty"
         raise InputError(f"no file holds timings: {reasons}", listing(named))
-    return build_logs(parts, [*skipped, *repeated, *unrelated], named)
+    return {part.name for part in parts}, [*skipped, *repeated, *unrelated]
 
 
 def _read(
@@ -84,8 +100,12 @@ def _without_copies(parts: list[Contents]) -> tuple[list[Contents], list[Note]]:
 
 def _without_other_tables(parts: list[Contents], named: tuple[str, ...]) -> tuple[list[Contents], list[Note]]:
     """Beside timings, a folder's other tables of numbers are about something else."""
-    if not any(part.has_timings for part in parts):
-        return parts, []
-    others = {part.name: None for part in parts if not part.has_timings and part.name not in named}
+    has_timings, others = any(part.has_timings for part in parts), dict[str, None]()
+    for part in (part for part in parts if not part.has_timings):
+        if part.name in named and not part.measurements:
+            advice = "If one is, name it with --column NAME=time:UNIT."
+            raise InputError(f"holds no timings: no column of its table is a measure. {advice}", part.name)
+        if part.name not in named and (has_timings or not part.measurements):
+            others[part.name] = None
     notes = [Note("Skipped: it has no column of times or rates.", name) for name in others]
     return [part for part in parts if part.name not in others], notes

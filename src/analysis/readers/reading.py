@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -78,6 +78,7 @@ class Reading:
     failures: list[Failure] = field(default_factory=list)
     settings: list[Setting] = field(default_factory=list)
     main_metrics: list[str] = field(default_factory=list)  # compared even beside a time; the headline's comes first
+    sheets: list[Any] = field(default_factory=list)  # general tables, which `tables.interpret` turns into rows
     sections: list[Section] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     hardware: str = ""
@@ -86,16 +87,17 @@ class Reading:
     @property
     def has_data(self) -> bool:
         """Whether it holds anything to report on, and not just notes."""
-        return bool(self.measurements or self.failures or self.sections)
+        return bool(self.measurements or self.failures or self.sheets or self.sections)
 
     def take(self, index: int) -> None:
         """Mark a line as this reader's, so that no other reads it as well."""
         self.taken.append(range(index, index + 1))
 
     def measure(self, labels: dict[str, str], metric: str, value: float, unit: str, statistic: str, line: int) -> None:
-        """Add a value, or a doubt if it is impossible."""
+        """Add a value, or a failure if it is impossible."""
         if not math.isfinite(value) or (value < 0 and metric in ("time", "rate")):
             self.note(f"Skipped a {metric} of {value:g}, which cannot be.", line, doubt=True)
+            self.fail(labels, f"a {metric} of {value:g}", line, metric=metric)
             return
         value, unit = units.to_base(value, unit)
         self.measurements.append(Measurement(labels, metric, value, unit, statistic, self.source, line))

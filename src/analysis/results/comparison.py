@@ -1,23 +1,26 @@
 """One candidate against the baseline: is it faster, by how much, how sure, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from analysis.findings import collect
-from analysis.metrics.compare import speedups
+from analysis.metrics.compare import gaps, speedups
 from analysis.metrics.compare.certainty import certainty, pooling_notes
-from analysis.metrics.compare.folders import label_different_files
+from analysis.metrics.compare.plan import Step
 from analysis.metrics.compare.sides import Side
+from analysis.metrics.folders import label_files
 from analysis.metrics.matching import match_cases
 from analysis.metrics.metric import Metric
 from analysis.metrics.observations import observe
 from analysis.metrics.profiles.changes import Explanation, explain
+from analysis.metrics.repeats import split_repeats
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled, find_label
 from analysis.model.notes import Finding, Note
+from analysis.results import doubts
 from analysis.results.options import CompareOptions
 
 
@@ -32,6 +35,7 @@ class Comparison(Explanation):
     certainty: str
     scores: Labelled
     unscored: Labelled
+    failures: Labelled
     group_scores: Labelled
     findings: tuple[Finding, ...]
     notes: tuple[Note, ...]
@@ -47,6 +51,11 @@ class Comparison(Explanation):
         return self.unscored.flat()
 
     @cached_property
+    def broken(self) -> pd.DataFrame:
+        """The cases that a side records as broken, with the reason."""
+        return self.failures.flat()
+
+    @cached_property
     def groups(self) -> pd.DataFrame:
         """The speedups of the groups that were asked for."""
         return self.group_scores.flat()
@@ -58,38 +67,40 @@ class Comparison(Explanation):
         return _grouped(self.scores, labels, self.metric).flat()
 
 
-def compare_pair(pair: Sequence[Side], metric: Metric, options: CompareOptions) -> Comparison:
+def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> Comparison:
     """The second side against the first, on one metric."""
-    names, logs = [side.name for side in pair], [side.logs for side in pair]
-    observed, folder_notes = label_different_files([observe(own, metric) for own in logs])
+    names, logs, metric = [side.name for side in pair], [side.logs for side in pair], step.metric
+    observed, notes = label_files([step.narrow(observe(own, metric)) for own in logs], logs[0].files_are_cases)
     matched = match_cases(observed)
-    scores, unscored = speedups.score_cases(matched, metric, options.fail_if_slower)
+    medians, scores = speedups.medians(matched), speedups.score_cases(matched, metric, options.limits)
+    unscored, failures = gaps.unscored_cases(matched, medians, metric), gaps.broken_cases(matched, medians, metric)
+    repeats = matched.repeats[matched.repeats["case"].isin(scores.data.index)]
     explanation = Explanation()
     if metric.of_profiles and len(scores):
-        repeats = matched.repeats[matched.repeats["case"].isin(scores.data.index)]
         explanation = explain(logs, names, repeats, only_kernels=metric.name == "kernel_time")
-    scores = scores.renumbered()
+    scores, unscored, failures = scores.renumbered(), unscored.renumbered(), failures.renumbered()
+    notes += [
+        *matched.notes,
+        *doubts.broken_cases(failures),
+        *doubts.absent_cases(unscored, options.limits.require_all),
+    ]
+    notes += [*split_repeats(repeats, matched.labels, metric.unit), *doubts.different_settings(logs)]
+    notes += [*pooling_notes(scores.data), *doubts.files_as_repeats(names, observed, scores)]
     return Comparison(
         **vars(explanation),
         baseline=names[0],
         candidate=names[1],
         metric=metric,
         speedup=speedups.overall(scores.data, metric),
-        certainty=certainty(scores.data, options.fail_if_slower is not None),
+        certainty=certainty(scores.data, is_gated=scores.data["within_threshold"].notna().any()),
         scores=scores,
-        unscored=unscored.renumbered(),
+        unscored=unscored,
+        failures=failures,
         group_scores=_grouped(scores, options.group_by, metric) if options.group_by else Labelled.empty(),
         findings=collect.of_comparison(logs, metric, scores, explanation.kernels),
-        notes=(*folder_notes, *matched.notes, *pooling_notes(scores.data), *_repeat_notes(names, observed, scores)),
+        notes=tuple(notes),
     )
 
 
 def _grouped(scores: Labelled, labels: Sequence[str], metric: Metric) -> Labelled:
     return speedups.by_group(scores, [find_label(label, scores.labels) for label in labels], metric)
-
-
-def _repeat_notes(names: list[str], observed: list[Labelled], scores: Labelled) -> Iterator[Note]:
-    for name, rows, role in zip(names, observed, ("baseline", "candidate"), strict=True):
-        files = rows.data["source"].nunique()
-        if files > 1 and scores.data[f"{role}_repeats"].max() > 1:
-            yield Note(f"Equal cases in the {files} files of {name} are taken as repeats.")

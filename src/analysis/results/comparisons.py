@@ -1,39 +1,50 @@
 """Every candidate against the baseline, and the gate over them all."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from analysis.metrics.compare.gate import ROSE_FROM_ZERO
+from analysis.metrics.compare.gaps import UNCHECKED
+from analysis.metrics.compare.plan import Step, default_plan
 from analysis.metrics.compare.sides import Side, renamed, sides_within, whole_sides
-from analysis.metrics.metric import Metric, available_metrics, choose_metric
+from analysis.metrics.metric import Metric, available_metrics, choose_metrics
 from analysis.metrics.selection import apply_filters, exclude_kernels
+from analysis.model.accounts import Account
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs, combine, stack
 from analysis.model.notes import Note
 from analysis.model.wording import listing
 from analysis.results.comparison import Comparison, compare_pair
+from analysis.results.gate import Gate, idle_thresholds, judge
 from analysis.results.options import CompareOptions
 
 
 @dataclass(frozen=True, eq=False)
 class Comparisons:
-    """A Comparison for each candidate; index it or loop over it."""
+    """A Comparison for each candidate and metric; index it or loop over it. The main metric's come first."""
 
     comparisons: tuple[Comparison, ...]
-    fail_if_slower: float | None
+    gate: Gate | None
     exclusions: tuple[Note, ...]
     notes: tuple[Note, ...]
     sources: pd.DataFrame
+    readings: tuple[Account, ...]
 
     @property
     def gate_failed(self) -> bool:
         """False if there is no gate."""
-        return self.fail_if_slower is not None and any(
-            each.cases["fails_gate"].any() or (each.unmatched["reason"] == ROSE_FROM_ZERO).any() for each in self
-        )
+        return bool(self.gate and self.gate.failed)
+
+    @property
+    def gate_reasons(self) -> tuple[str, ...]:
+        """Why the gate fails, worst first."""
+        return self.gate.reasons if self.gate else ()
+
+    @property
+    def main(self) -> list[Comparison]:
+        """Each candidate's comparison on the main metric."""
+        return [each for each in self if each.metric == self[0].metric]
 
     def __iter__(self) -> Iterator[Comparison]:
         return iter(self.comparisons)
@@ -48,49 +59,76 @@ class Comparisons:
 def compare(loaded: Sequence[Logs], options: CompareOptions) -> Comparisons:
     """Each later Logs against the first, or the sides inside them against the one named as the baseline."""
     within = options.baseline is not None or len(loaded) < 2
-    _check(options, within)
+    if options.candidates and not within:
+        raise InputError("--candidate picks sides inside a file, so it needs --baseline.")
     inputs, filtered = apply_filters([combine(loaded)] if within else loaded, options.filters)
-    metric = choose_metric(inputs, options.metric)
-    notes = [*(note for logs in loaded for note in logs.notes), *_metric_notes(inputs, metric, options)]
-    metric = _directed(metric, options)
-    sides = sides_within(inputs[0], options.baseline, options.candidates, metric) if within else whole_sides(inputs)
+    metrics = choose_metrics(inputs, options.metrics)
+    sides = sides_within(inputs[0], options.baseline, options.candidates, metrics[0]) if within else whole_sides(inputs)
     narrowed, excluded = exclude_kernels([side.logs for side in sides], options.exclude)
     baseline, *candidates = renamed(list(map(Side, (side.name for side in sides), narrowed)), options.names)
-    comparisons = tuple(compare_pair([baseline, candidate], metric, options) for candidate in candidates)
-    # Among the many sides of a table, some may share nothing with the baseline. A gate or a named file must.
-    empty = [comparison for comparison in comparisons if not len(comparison.scores)]
-    if empty and (len(empty) == len(comparisons) or options.fail_if_slower is not None or not within):
-        raise _nothing_in_common(empty[0])
-    sources = stack([logs.sources for logs in loaded]).drop_duplicates()
+    plan = list(map(Step, metrics)) if options.metrics else default_plan(baseline.logs, metrics[0])
+    notes = [*(note for logs in loaded for note in logs.notes), *_metric_notes(inputs, plan, options)]
+
+    comparisons = _run(_directed(plan, options), baseline, candidates, options)
+    gate = judge(comparisons, options.limits)
+    _require_ratios(comparisons, gate, within)
     return Comparisons(
-        comparisons, options.fail_if_slower, (*filtered, *excluded), tuple(dict.fromkeys(notes)), sources
+        comparisons=tuple(comparisons),
+        gate=gate,
+        exclusions=(*filtered, *excluded),
+        notes=tuple(dict.fromkeys([*notes, *idle_thresholds(comparisons, options.limits)])),
+        sources=stack([logs.sources for logs in loaded]).drop_duplicates(),
+        readings=tuple(dict.fromkeys(account for logs in loaded for account in logs.readings)),
     )
 
 
-def _check(options: CompareOptions, within: bool) -> None:
-    if options.fail_if_slower is not None and not 0 <= options.fail_if_slower < math.inf:
-        raise InputError(f"The gate's threshold is {options.fail_if_slower}. Give a percentage of zero or more.")
-    if options.candidates and not within:
-        raise InputError("--candidate picks sides inside a file, so it needs --baseline.")
+def _run(plan: list[Step], baseline: Side, candidates: list[Side], options: CompareOptions) -> list[Comparison]:
+    """A further metric that has nothing to say about a candidate is left out, and its cases are not grouped."""
+    first, *others = plan
+    main = [compare_pair([baseline, side], first, options) for side in candidates]
+    ungrouped = replace(options, group_by=())
+    further = [compare_pair([baseline, side], step, ungrouped) for step in others for side in candidates]
+    return main + [each for each in further if len(each.scores) or len(each.unscored)]
 
 
-def _directed(metric: Metric, options: CompareOptions) -> Metric:
+def _require_ratios(comparisons: list[Comparison], gate: Gate | None, within: bool) -> None:
+    """Among a table's many sides, some may share nothing with the baseline. A named file or a passing gate must."""
+    if gate and any(each.failures.data["fails_gate"].any() for each in comparisons):
+        return
+    scored = {each.candidate for each in comparisons if len(each.scores)}
+    empty = [each for each in comparisons if each.candidate not in scored]
+    if gate and gate.failed and not any(each.unscored.data["reason"].isin(UNCHECKED).any() for each in empty):
+        return
+    if empty and (gate or not within or not scored):
+        raise _nothing_in_common(empty[0])
+
+
+def _directed(plan: list[Step], options: CompareOptions) -> list[Step]:
+    """Among several metrics, --higher-is-better is for those whose direction is unknown."""
     if not options.higher_is_better:
-        return metric
-    if metric.unit == "s":
+        return plan
+    open_steps = [step for step in plan if not step.metric.has_known_direction] or plan[:1]
+    if (metric := open_steps[0].metric).unit == "s":
         raise InputError(f"A longer {metric} is never better. Leave out --higher-is-better, or pick another --metric.")
-    return metric._replace(higher_is_better=True)
+    return [_upwards(step) if step in open_steps else step for step in plan]
 
 
-def _metric_notes(inputs: Sequence[Logs], metric: Metric, options: CompareOptions) -> Iterator[Note]:
-    others = [other for other in available_metrics(inputs[0]) if other != metric and not other.of_profiles]
-    if others and not options.metric:
-        yield Note(f"This compares {metric}. --metric picks another: {listing(others)}.")
-    is_cost = metric.unit in ("s", "B") or metric.name in ("time", "allocations")
-    if not (is_cost or metric.higher_is_better or options.higher_is_better):
-        message = "The values have no known unit, so lower is taken as better. If not, add --higher-is-better."
-        yield Note(message, doubt=True)
-    if not metric.unit and metric.name != "allocations":
+def _upwards(step: Step) -> Step:
+    return step._replace(metric=step.metric._replace(higher_is_better=True))
+
+
+def _metric_notes(inputs: Sequence[Logs], plan: list[Step], options: CompareOptions) -> Iterator[Note]:
+    compared: list[Metric] = [step.metric for step in plan]
+    others = [other for other in available_metrics(inputs[0]) if other not in compared and not other.of_profiles]
+    if others and not options.metrics:
+        yield Note(f"This compares {listing(compared, 3)}. --metric picks another, or all: {listing(others)}.")
+    undirected = [metric for metric in compared if not metric.has_known_direction]
+    if undirected and not options.higher_is_better:
+        whose = "The values" if undirected[0].name == "value" else f"The values of {listing(undirected)}"
+        yield Note(
+            f"{whose} have no known unit, so lower is taken as better. If not, add --higher-is-better.", doubt=True
+        )
+    if any(metric.is_speed and not metric.unit for metric in compared):
         message = "The values state no unit, so both sides are taken to use the same one. --unit declares it."
         yield Note(message, doubt=len(inputs) > 1)
 
@@ -102,4 +140,5 @@ def _nothing_in_common(comparison: Comparison) -> InputError:
         lines.append(f"  {reason}: {listing((f'“{name}”' for name in names), 4)}")
     if reasons.str.startswith("only").any():
         lines.append("Cases match by their labels. If a side holds several runs or variants, pick one with --filter.")
+        lines.append("`benchbook inspect` shows which columns are labels, and --column NAME=ignore drops one.")
     return InputError("\n".join(lines))

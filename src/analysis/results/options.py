@@ -1,14 +1,16 @@
 """What a user may ask of a result. The fields are the command's options."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from analysis.metrics.compare.gate import Limits
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """Those that every result takes."""
 
-    metric: str | None = None
+    metrics: Sequence[str] = ()
     filters: Sequence[str] = ()
     exclude: Sequence[str] = ()
     group_by: Sequence[str] = ()
@@ -22,4 +24,4 @@ class CompareOptions(Options):
     candidates: Sequence[str] = ()
     names: Sequence[str] = ()
     higher_is_better: bool = False
-    fail_if_slower: float | None = None
+    limits: Limits = field(default_factory=Limits)

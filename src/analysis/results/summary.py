@@ -6,12 +6,15 @@ from functools import cached_property
 import pandas as pd
 
 from analysis.findings import collect
-from analysis.metrics.cases import case_values, group_values
-from analysis.metrics.metric import Metric, available_metrics, choose_metric
+from analysis.metrics.cases import best_repeats, case_values, group_values
+from analysis.metrics.folders import label_files
+from analysis.metrics.metric import Metric, available_metrics, choose_metrics
 from analysis.metrics.observations import observe
 from analysis.metrics.profiles import ranks, shares
+from analysis.metrics.repeats import split_repeats
 from analysis.metrics.selection import apply_filters, exclude_kernels
 from analysis.metrics.short_names import with_short_labels
+from analysis.model.accounts import Account
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
@@ -39,6 +42,7 @@ class Summary:
     exclusions: tuple[Note, ...]
     notes: tuple[Note, ...]
     sources: pd.DataFrame
+    readings: tuple[Account, ...]
 
     @cached_property
     def measurements(self) -> pd.DataFrame:
@@ -61,12 +65,15 @@ def summarize(logs: Logs, options: Options) -> Summary:
     (logs,), filtered = apply_filters([logs], options.filters)
     (logs,), excluded = exclude_kernels([logs], options.exclude)
     logs = with_short_labels(logs)
-    metric, metric_notes = _metric(logs.only_profiles(()), options)
+    metrics, notes = _metrics(logs.only_profiles(()), options)
     measured, cases = logs.measured, Labelled.empty(["value", "statistic", "repeats"])
-    if metric:
-        cases = case_values(observe(logs, metric))
-    if metric and options.metric:
-        measured = measured.rows(measured.data["metric"] == metric.name)
+    if metrics:
+        (observed,), file_notes = label_files([observe(logs, metrics[0])], logs.files_are_cases)
+        repeats = best_repeats(observed)
+        cases = case_values(repeats)
+        notes += [*file_notes, *split_repeats(repeats.data, cases.labels, metrics[0].unit)]
+    if options.metrics:
+        measured = measured.rows(measured.data["metric"].isin([metric.name for metric in metrics]))
     rows, across = shares.gpu_rows(logs.kernels), ranks.across(logs.profiles)
     return Summary(
         profiles=shares.profile_totals(logs),
@@ -76,25 +83,32 @@ def summarize(logs: Logs, options: Options) -> Summary:
         activity=logs.activity,
         across=across,
         job_kernels=shares.over_all_profiles(rows) if across else pd.DataFrame(),
-        metric=metric,
+        metric=next(iter(metrics), None),
         measured=measured,
-        case_values=cases,
+        case_values=cases.renumbered(),
         group_values=group_values(cases, options.group_by) if options.group_by else Labelled.empty(),
         findings=collect.of_profiles(logs),
         exclusions=(*filtered, *excluded),
-        notes=(*logs.notes, *metric_notes),
+        notes=(*logs.notes, *_failure_notes(logs.failures), *notes),
         sources=logs.sources,
+        readings=logs.readings,
     )
 
 
-def _metric(measured: Logs, options: Options) -> tuple[Metric | None, list[Note]]:
+def _metrics(measured: Logs, options: Options) -> tuple[list[Metric], list[Note]]:
+    """Cases show the first of these."""
     offered = available_metrics(measured)
-    if not offered and (options.metric or options.group_by):
-        option = "--metric" if options.metric else "--group-by"
+    if not offered and (options.metrics or options.group_by):
+        option = "--metric" if options.metrics else "--group-by"
         raise InputError(f"In a summary {option} is for measurements; these logs hold only profiles. Leave it out.")
     if not offered:
-        return None, []
-    metric = choose_metric([measured], options.metric)
-    if options.metric or len(offered) == 1:
-        return metric, []
-    return metric, [Note(f"Cases show {metric}. --metric picks another: {listing(offered[1:])}.")]
+        return [], []
+    metrics = choose_metrics([measured], options.metrics)
+    if options.metrics or len(offered) == 1:
+        return metrics, []
+    return metrics, [Note(f"Cases show {metrics[0]}. --metric picks another: {listing(offered[1:])}.")]
+
+
+def _failure_notes(failures: Labelled) -> list[Note]:
+    rows = zip(failures.names(every_label=True), *map(failures.data.get, ("reason", "source", "line")), strict=True)
+    return [Note(f"Recorded as broken: “{name}: {reason}”.", source, line) for name, reason, source, line in rows]

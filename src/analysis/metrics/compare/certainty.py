@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from analysis.metrics.compare.gate import shown_verdicts
 from analysis.metrics.compare.significance import VERDICTS, repeats_needed
 from analysis.model.notes import Note
 from analysis.model.wording import count
@@ -51,7 +52,8 @@ def _one_test(case: pd.Series) -> str:
 
 
 def _many_tests(cases: pd.DataFrame, fewest_repeats: int) -> Iterator[str]:
-    tally, needed = cases["verdict"].value_counts(), repeats_needed(len(cases))
-    yield f"Verdicts: {', '.join(f'{tally[verdict]:,} {verdict}' for verdict in VERDICTS if verdict in tally)}."
+    tally, needed = shown_verdicts(cases).value_counts(), repeats_needed(len(cases))
+    in_order = [*(verdict for verdict in VERDICTS if verdict in tally), *tally.index.difference(VERDICTS)]
+    yield f"Verdicts: {', '.join(f'{tally[verdict]:,} {verdict}' for verdict in in_order)}."
     if fewest_repeats < needed:
         yield f"Confirming one change among {count(len(cases), 'case')} takes {needed} repeats a side."

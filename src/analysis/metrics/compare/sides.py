@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from analysis.metrics.metric import Metric
+from analysis.metrics.observations import observe
 from analysis.metrics.short_names import short_paths, with_short_labels
 from analysis.model import units
 from analysis.model.errors import InputError
+from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
 from analysis.model.wording import listing
 
@@ -80,7 +82,7 @@ def _profile_choices(logs: Logs) -> list[_Choice]:
 
 def _label_choices(logs: Logs, metric: Metric) -> list[_Choice]:
     """The values of each label that has several, likeliest label first."""
-    rows = logs.measured.rows(logs.measurements["metric"] == metric.name)
+    rows = observe(logs, metric)
     groups = [
         [_Choice("label", label, value) for value in values.unique() if value] for label, values in rows.labels.items()
     ]
@@ -122,7 +124,12 @@ def _unsettled(problem: str, choices: list[_Choice], command: list[str]) -> Inpu
 def _part(logs: Logs, choice: _Choice) -> Logs:
     if choice.by == "profile":
         return logs.only_profiles([choice.profile_id])
-    rows = logs.measurements[logs.measurements[choice.label] == choice.value]
-    if choice.by == "label":
-        rows = rows.drop(columns=choice.label)
-    return replace(logs, measurements=rows, sources=logs.sources[logs.sources["source"].isin(rows["source"])])
+
+    def own_rows(rows: Labelled) -> Labelled:
+        if choice.by == "source":
+            return rows.rows(rows.data["source"] == choice.value)
+        values = rows.labels.reindex(columns=[choice.label])[choice.label]
+        return rows.rows(values == choice.value).only_labels([label for label in rows.labels if label != choice.label])
+
+    part = logs.with_each_case_table(own_rows).only_profiles(())
+    return replace(part, sources=logs.sources[logs.sources["source"].isin(part.measurements["source"])])

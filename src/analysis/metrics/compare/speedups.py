@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from analysis.metrics.compare import gate, significance
+from analysis.metrics.compare.gaps import BASELINE, CANDIDATE
 from analysis.metrics.matching import Matched
 from analysis.metrics.metric import Metric
 from analysis.metrics.pooling import poolable
 from analysis.model.columns import CASE_COLUMNS
 from analysis.model.labels import Labelled
 
-BASELINE, CANDIDATE = 0, 1
-_COUNTS = ("allocations", "memory")  # for these, zero is a real value
+_NOTABLE = 1.03  # two runs of one build differ by about this much
 
 
 class Speedup(NamedTuple):
@@ -25,11 +25,10 @@ class Speedup(NamedTuple):
     best: float | None
 
 
-def score_cases(matched: Matched, metric: Metric, fail_if_slower: float | None) -> tuple[Labelled, Labelled]:
-    """The cases that have a ratio, and those that have none with the `reason`. Both are indexed by case."""
-    medians = _by_side(matched.repeats, "median").dropna()
-    has_ratio = (medians > 0).all(axis=1)
-    repeats = matched.repeats[matched.repeats["case"].isin(medians.index[has_ratio])]
+def score_cases(matched: Matched, metric: Metric, limits: gate.Limits) -> Labelled:
+    """The cases that have a ratio, indexed by case."""
+    has_ratio = (medians(matched) > 0).all(axis=1)
+    repeats = matched.repeats[matched.repeats["case"].isin(has_ratio.index[has_ratio])]
     median, count, least, most = (_by_side(repeats, how) for how in ("median", "size", "min", "max"))
     top, bottom = (CANDIDATE, BASELINE) if metric.higher_is_better else (BASELINE, CANDIDATE)
 
@@ -38,12 +37,16 @@ def score_cases(matched: Matched, metric: Metric, fail_if_slower: float | None) 
     cases["statistic"] = repeats.groupby("case")["statistic"].first()
     cases[["baseline_repeats", "candidate_repeats"]] = count.astype(int)
     labels = matched.labels.loc[cases.index]
-    cases["pooled"] = poolable(labels, cases["baseline"])
-    cases["fails_gate"] = gate.fails(cases, most[top] / least[bottom], fail_if_slower)
-    reasons = pd.concat([_why_unpaired(matched, medians.index), _why_zero(medians[~has_ratio], metric)]).sort_index()
-    return Labelled(labels, cases[CASE_COLUMNS]), Labelled(
-        matched.labels.loc[reasons.index], reasons.to_frame("reason")
-    )
+    percents = limits.for_cases(labels, metric)
+    cases["pooled"] = poolable(labels, median)
+    cases["fails_gate"] = gate.fails(cases, most[top] / least[bottom], percents)
+    cases["within_threshold"] = gate.is_within(cases["speedup"], percents)
+    return Labelled(labels, cases[CASE_COLUMNS])
+
+
+def medians(matched: Matched) -> pd.DataFrame:
+    """Each case's value, in a column for each side; unknown where a side has none."""
+    return _by_side(matched.repeats, "median")
 
 
 def overall(cases: pd.DataFrame, metric: Metric) -> Speedup:
@@ -53,6 +56,12 @@ def overall(cases: pd.DataFrame, metric: Metric) -> Speedup:
     pooled = _pooled(cases)
     total = None if metric.higher_is_better else float(pooled["baseline"].sum() / pooled["candidate"].sum())
     return Speedup(geomean(pooled["speedup"]), total, float(pooled["speedup"].min()), float(pooled["speedup"].max()))
+
+
+def is_notable(cases: pd.DataFrame, speedup: Speedup) -> bool:
+    """Whether the cases changed enough to speak of, with no test to say that it is noise."""
+    factor = speedup.geomean or 1
+    return max(factor, 1 / factor) > _NOTABLE and not (cases["verdict"] == "unclear").all()
 
 
 def totals(cases: pd.DataFrame) -> tuple[float, float]:
@@ -88,22 +97,6 @@ def _pooled(cases: pd.DataFrame) -> pd.DataFrame:
 def _by_side(repeats: pd.DataFrame, how: str) -> pd.DataFrame:
     table = repeats.groupby(["case", "side"])["value"].agg(how).unstack()
     return table.reindex(columns=[BASELINE, CANDIDATE]).rename_axis(columns=None)
-
-
-def _why_unpaired(matched: Matched, paired: pd.Index) -> pd.Series:
-    rows = matched.observed[~matched.observed["case"].isin(paired)]
-    only_in = {BASELINE: "only in the baseline", CANDIDATE: "only in the candidate"}
-    reasons = rows.groupby("case")["side"].mean().map(only_in).astype(object)
-    return reasons.fillna("the sides print no statistic in common")
-
-
-def _why_zero(medians: pd.DataFrame, metric: Metric) -> pd.Series:
-    if metric.name in _COUNTS:
-        reasons = np.where(medians[CANDIDATE] > 0, gate.ROSE_FROM_ZERO, "zero in the candidate").tolist()
-    else:
-        sides = np.where(medians[BASELINE] > 0, "candidate", "baseline")
-        reasons = [f"zero in the {side}, which may mean unsupported" for side in sides]
-    return pd.Series(reasons, index=medians.index, dtype=object)
 
 
 def _certainty(repeats: pd.DataFrame, count: pd.DataFrame, top: int, speedup: pd.Series) -> pd.DataFrame:

@@ -7,10 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.model.accounts import Account, merged
 from analysis.model.labels import Labelled
+from analysis.model.logs import Logs
 from analysis.model.notes import Finding, Note
+from analysis.present.views.readings import reading_notes
 from analysis.results.comparison import Comparison
 from analysis.results.comparisons import Comparisons
+from analysis.results.gate import Gate
 from analysis.results.summary import Summary
 
 Record = dict[str, Any]
@@ -29,7 +33,8 @@ def of_summary(summary: Summary) -> Record:
         "measurements": _labelled(summary.measured),
         "groups": _labelled(summary.group_values),
         "findings": list(map(_fields, summary.findings)),
-        "notes": _notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes]),
+        "notes": _notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes, *reading_notes(summary)]),
+        "readings": _readings(summary.readings),
     }
 
 
@@ -37,12 +42,34 @@ def of_comparisons(result: Comparisons) -> Record:
     """The keys are listed in docs/api.md."""
     own_notes = [note for each in result for note in (*_doubts(each.findings), *each.notes)]
     untested = [Note(each.certainty) for each in result if (each.scores.data["verdict"] == "untested").any()]
-    gate = {"threshold_percent": result.fail_if_slower, "failed": result.gate_failed}
     return {
         "comparisons": list(map(_comparison, result)),
-        "gate": None if result.fail_if_slower is None else gate,
-        "notes": _notes([*result.exclusions, *own_notes, *untested, *result.notes]),
+        "gate": _gate(result.gate) if result.gate else None,
+        "notes": _notes([*result.exclusions, *own_notes, *untested, *result.notes, *reading_notes(result)]),
+        "readings": _readings(result.readings),
     }
+
+
+def of_inspection(logs: Logs) -> Record:
+    """The keys are listed in docs/api.md."""
+    return {"readings": _readings(logs.readings), "notes": _notes(logs.notes)}
+
+
+def _gate(gate: Gate) -> Record:
+    return {"threshold_percent": gate.limits.percent, "failed": gate.failed, "reasons": list(gate.reasons)}
+
+
+def _readings(accounts: Iterable[Account]) -> list[Record]:
+    return [
+        {
+            "source": account.source,
+            "line": account.line,
+            "format": account.format,
+            "lines": [[lines[0], lines[-1]] for lines in merged(account.lines)],
+            "columns": list(map(_fields, account.columns)),
+        }
+        for account in accounts
+    ]
 
 
 def _profiles(summary: Summary) -> list[Record]:
@@ -71,6 +98,7 @@ def _comparison(comparison: Comparison) -> Record:
         "doubts": [note.message for note in (*_doubts(comparison.findings), *comparison.notes) if note.doubt],
         "cases": _labelled(comparison.scores),
         "unmatched": _labelled(comparison.unscored),
+        "broken": _labelled(comparison.failures),
         "groups": _labelled(comparison.group_scores),
         "changes": _records(_with_fixed_categories(comparison.changes)),
         "clocks": _records(comparison.clocks),

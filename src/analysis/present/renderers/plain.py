@@ -10,6 +10,7 @@ from analysis.present.blocks import Block, Table, Text, printable, shorten
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
 _MARKDOWN_FORMS = {"heading": "#### {}", "lead": "**{}**", "caution": "> ⚠️ {}", "aside": "- {}", "plain": "{}"}
+_MENTIONS_NOBODY = "@&#8203;"  # GitHub finds no name after a zero-width space
 _TERMINAL_MARKS = {"caution": "! ", "aside": "- "}
 _WIDEST_CELL, _WIDEST_HEADING, _WIDEST_RULE = 56, 40, 80
 
@@ -49,7 +50,7 @@ def _terminal_text(block: Text, width: int | None) -> str:
 
 def _escape_markdown(text: str) -> str:
     text = _MARKDOWN_MARKS.sub(r"\\\g<0>", printable(text))
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", _MENTIONS_NOBODY)
 
 
 def _table_parts(table: Table, style: str, escape: Callable[[str], str]) -> list[str]:

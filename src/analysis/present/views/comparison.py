@@ -1,42 +1,41 @@
-"""Comparisons as blocks: the gate, a headline for each, and then the evidence."""
+"""Comparisons as blocks: the gate, a headline for each candidate, and then the evidence."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
-from analysis.metrics.compare.gate import ROSE_FROM_ZERO, slowdown
 from analysis.model.logs import stack
-from analysis.model.wording import count, listing, percent
+from analysis.model.wording import count, listing, times_faster
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Chart
-from analysis.present.views import causes, speedups
+from analysis.present.views import causes, metrics, speedups
 from analysis.present.views.notes import cautions, finding_texts
+from analysis.present.views.readings import reading_lines
 from analysis.results.comparison import Comparison
 from analysis.results.comparisons import Comparisons
+from analysis.results.gate import Gate
 
 _MOST_HEADLINES = 12
 _MOST_SECTIONS = 6
-_MOST_FAILURES = 20
+_MOST_REASONS = 20
 
 
 def answer(result: Comparisons) -> Iterator[Block]:
-    """The gate, the headlines with their doubts, and one figure."""
-    if result.fail_if_slower is not None:
-        yield _gate(result)
-    certainties = list(dict.fromkeys(comparison.certainty for comparison in result if comparison.certainty))
-    for comparison in result.comparisons[:_MOST_HEADLINES]:
-        yield Text(_headline(comparison, in_full=len(result) <= 2), "lead")
-        notes = list(comparison.notes)
-        if len(result) > 1:
-            notes = [note._replace(source=comparison.candidate) for note in notes]
-        yield from cautions(comparison.findings, notes)
-        if len(certainties) > 1 and comparison.certainty:
-            yield Text(comparison.certainty)
+    """The gate, the headlines with their doubts, how tables were read, and one figure."""
+    if result.gate:
+        yield _gate(result.gate)
+    certainties = list(dict.fromkeys(each.certainty for each in result.main if each.certainty))
+    for main in result.main[:_MOST_HEADLINES]:
+        yield from _candidate(main, result)
+        if len(certainties) > 1 and main.certainty:
+            yield Text(main.certainty)
     yield from (Text(note.message, "caution") for note in result.exclusions)
     yield from cautions((), result.notes)
     if len(certainties) == 1:
         yield Text(certainties[0])
-    yield _headline_chart(result)
+    yield from reading_lines(result)
+    if scored := [each for each in result if len(each.scores)]:
+        yield _headline_chart(scored, result)
 
 
 def findings(result: Comparisons, top: int) -> Iterator[Block]:
@@ -49,77 +48,122 @@ def findings(result: Comparisons, top: int) -> Iterator[Block]:
 
 def evidence(result: Comparisons, top: int, brief: bool = False) -> Iterator[Block]:
     """The figures and tables behind the answer."""
-    are_several = len(result) > 1
-    if are_several:
-        yield from _overview(result)
+    yield from _overviews(result)
     for number, comparison in enumerate(_with_sections(result), start=1):
-        suffix, rows = (f"-{number}", min(top, 5)) if are_several else ("", top)
+        suffix, rows = (f"-{number}", min(top, 5)) if len(result) > 1 else ("", top)
         if len(comparison.kernels):
             yield _heading("Why it changed", comparison, result)
             yield from causes.causes(comparison, top, brief, suffix)
         if len(comparison.clocks):
             yield _heading("Summed, busy and elapsed time", comparison, result)
             yield from causes.clocks(comparison, suffix)
-        # For one pair of profiles, the headline has said all that the table would.
-        if not comparison.metric.of_profiles or len(comparison.cases) + len(comparison.unmatched) > 1:
+        if _has_cases_to_show(comparison, result):
             yield _heading("Cases", comparison, result)
             yield from speedups.evidence(comparison, rows, brief, suffix)
 
 
-def _overview(result: Comparisons) -> Iterator[Block]:
-    rows = [{"candidate": each.candidate, "cases": len(each.cases), **each.speedup._asdict()} for each in result]
-    table = pd.DataFrame(rows).astype(dict.fromkeys(result[0].speedup._fields, float)).dropna(axis=1, how="all")
-    yield Text("Candidates", "heading")
-    yield Table("candidates", table, f"Speedups against {result[0].baseline}; above 1 is better.", 30)
+def _of_candidate(main: Comparison, result: Comparisons) -> list[Comparison]:
+    return [main, *(each for each in result if each.candidate == main.candidate and each.metric != main.metric)]
+
+
+def _candidate(main: Comparison, result: Comparisons) -> Iterator[Block]:
+    own, are_several = _of_candidate(main, result), len(result.main) > 1
+    yield Text(_headline(main, in_full=len(result.main) <= 2, names_metric=len(own) > 1), "lead")
+    if len(own) > 1:
+        yield from metrics.overall(own)
+    notes = [note for each in own for note in each.notes]
+    if are_several:
+        notes = [note._replace(source=main.candidate) for note in notes]
+    yield from cautions([finding for each in own for finding in each.findings], notes)
+
+
+def _overviews(result: Comparisons) -> Iterator[Block]:
+    if len(result.main) > 1:
+        rows = [
+            {"candidate": each.candidate, "cases": len(each.cases), **each.speedup._asdict()} for each in result.main
+        ]
+        table = pd.DataFrame(rows).astype(dict.fromkeys(result[0].speedup._fields, float)).dropna(axis=1, how="all")
+        yield Text("Candidates", "heading")
+        yield Table("candidates", table, f"Speedups against {result[0].baseline}; above 1 is better.", 30)
+    for number, main in enumerate(result.main[:_MOST_SECTIONS], start=1):
+        if len(own := _of_candidate(main, result)) > 1:
+            are_several = len(result.main) > 1
+            yield Text(f"Metrics: {main.candidate}" if are_several else "Metrics", "heading")
+            yield metrics.table(own, f"-{number}" if are_several else "")
 
 
 def _with_sections(result: Comparisons) -> list[Comparison]:
-    return sorted(result, key=lambda comparison: not comparison.scores.data["fails_gate"].any())[:_MOST_SECTIONS]
+    """Those that fail the gate come first. Each metric of profiles has the same kernels, so those come once."""
+    shown = [each for each in result if each in result.main or not each.metric.of_profiles]
+    shown = [each for each in shown if each in result.main or _has_cases_to_show(each, result)]
+    return sorted(shown, key=lambda comparison: not comparison.scores.data["fails_gate"].any())[:_MOST_SECTIONS]
+
+
+def _has_cases_to_show(comparison: Comparison, result: Comparisons) -> bool:
+    """Of one case, the headline for profiles and the table of metrics say all that a table of cases would."""
+    is_told = comparison.metric.of_profiles or len(result) > len(result.main)
+    return not is_told or len(comparison.cases) > 1 or len(comparison.unmatched) > 0
 
 
 def _heading(text: str, comparison: Comparison, result: Comparisons) -> Text:
-    return Text(f"{text}: {comparison.candidate}" if len(result) > 1 else text, "heading")
+    subjects = []
+    if len(result.main) > 1:
+        subjects.append(comparison.candidate)
+    if len(result) > len(result.main):
+        subjects.append(str(comparison.metric))
+    return Text(f"{text}: {', '.join(subjects)}" if subjects else text, "heading")
 
 
-def _gate(result: Comparisons) -> Text:
-    failures, unchecked = [], 0
-    for comparison in result:
-        whose = f"{comparison.candidate}: " if len(result) > 1 else ""
-        cases, names = comparison.scores.data, speedups.case_names(comparison)
-        for case, speedup in cases.loc[cases["fails_gate"], "speedup"].sort_values().items():
-            failures.append(f"{whose}{names[case]} (+{percent(slowdown(speedup))})")
-        has_risen = comparison.unscored.data["reason"] == ROSE_FROM_ZERO
-        failures += [f"{whose}{name} ({ROSE_FROM_ZERO})" for name in comparison.unscored.names()[has_risen]]
-        unchecked += (~has_risen).sum()
-    limit = f"{result.fail_if_slower:g}%"
-    gaps = f" It could not check {count(unchecked, 'unmatched case')}." if unchecked else ""
-    if failures:
+def _gate(gate: Gate) -> Text:
+    limits = gate.limits
+    gaps = f" It could not check {count(gate.unchecked, 'case')}." if gate.unchecked and not limits.require_all else ""
+    if gate.failed:
+        reasons = "; ".join(gate.reasons[:_MOST_REASONS])
+        if len(gate.reasons) > _MOST_REASONS:
+            reasons += f"; and {len(gate.reasons) - _MOST_REASONS:,} more"
+        return Text(f"{reasons}.{gaps}", "caution", "The gate fails.")
+    if limits.thresholds:
+        return Text(f"No case broke, and none is shown to be past its threshold.{gaps}", title="The gate passes.")
+    if limits.percent is None:
         return Text(
-            f"Slower by more than {limit}: {listing(failures, _MOST_FAILURES)}.{gaps}", "caution", "The gate fails."
+            "No case broke or is missing. With no --fail-if-slower, speed is not judged.", title="The gate passes."
         )
-    return Text(f"No case is shown to be slower by more than {limit}.{gaps}", title="The gate passes.")
+    return Text(f"No case is shown to be slower by more than {limits.percent:g}%.{gaps}", title="The gate passes.")
 
 
-def _headline(comparison: Comparison, in_full: bool) -> str:
+def _headline(comparison: Comparison, in_full: bool, names_metric: bool) -> str:
     if comparison.cases.empty:
         reasons = listing(comparison.unscored.data["reason"].unique())
         return f"{comparison.candidate} has no ratio against {comparison.baseline}: {reasons}."
-    view = causes if comparison.metric.of_profiles else speedups
-    return view.headline(comparison, in_full)
+    if comparison.metric.of_profiles:
+        return causes.headline(comparison, in_full)
+    return speedups.headline(comparison, in_full, names_metric)
 
 
-def _headline_chart(result: Comparisons) -> Chart:
-    scored = [comparison for comparison in result if comparison.speedup.geomean]
+def _headline_chart(scored: list[Comparison], result: Comparisons) -> Chart:
+    if len(result.main) == 1 and scored[0].metric.of_profiles:
+        return causes.headline_chart(scored[0])
+    if len(result.main) == 1 and len(scored) > 1:
+        return _chart_of_metrics(scored)
+    scored = [each for each in scored if each.metric == scored[0].metric]
     best = max(scored, key=lambda comparison: comparison.speedup.geomean or 0)
-    if len(result) == 1 and best.metric.of_profiles:
-        return causes.headline_chart(best)
     title = f"{best.candidate} measures {speedups.describe_change(best.speedup.geomean or 1, best)}"
     if len(best.cases) > 1:
         title += " by geometric mean"
-    if len(result) == 1:
+    if len(result.main) == 1:
         return speedups.dot_chart(title, best.scores.data.assign(label=_dot_labels(best)))
     dots = stack([each.scores.data.assign(label=each.candidate) for each in scored[: speedups.MOST_DOTS]])
-    return speedups.dot_chart(f"{title}, the best of {len(result)} candidates", dots)
+    return speedups.dot_chart(f"{title}, the best of {len(result.main)} candidates", dots)
+
+
+def _chart_of_metrics(scored: list[Comparison]) -> Chart:
+    """Where there are too many, the worst are shown."""
+    worst_first = sorted(scored, key=lambda each: each.speedup.geomean or 1)
+    shown = [each for each in scored if each in worst_first[: 2 * speedups.MOST_DOTS]]
+    worst = worst_first[0]
+    change = times_faster(worst.speedup.geomean or 1, "better", "worse")
+    title = f"{worst.candidate} does worst in {worst.metric.name}: {change}"
+    return speedups.dot_chart(title, stack([each.scores.data.assign(label=each.metric.name) for each in shown]))
 
 
 def _dot_labels(comparison: Comparison) -> pd.Series | str:

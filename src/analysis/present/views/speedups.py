@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from analysis.metrics.compare.gate import shown_verdicts
 from analysis.metrics.compare.speedups import largest_changes_first
 from analysis.model.wording import count, duration, quantity, ratio, times_faster
 from analysis.present.blocks import Block, Table
@@ -17,14 +18,15 @@ _EXTREMES = 4  # cases at each end, where there are too many to show
 _SMALL_TABLE = 4  # rows or columns; it has room for labels that never vary
 
 
-def headline(comparison: Comparison, in_full: bool) -> str:
+def headline(comparison: Comparison, in_full: bool, names_metric: bool = False) -> str:
     """The change over all cases. `in_full` adds the worst and the best."""
     cases, (geomean, total, worst, best) = comparison.scores.data, comparison.speedup
     assert geomean and worst and best
     verb = "is" if cases["verdict"].isin(["faster", "slower"]).any() else "measures"
     change = describe_change(geomean, comparison)
     link = "of" if change.startswith("within") else "than"
-    sentence = f"{comparison.candidate} {verb} {change} {link} {comparison.baseline}: "
+    sentence = f"{comparison.candidate} {verb} {change} {link} {comparison.baseline}"
+    sentence += f" in {comparison.metric.name}: " if names_metric and comparison.metric.is_speed else ": "
     if len(cases) == 1:
         after, before = (quantity(cases[role].iloc[0], comparison.metric.unit) for role in ("candidate", "baseline"))
         sentence += f"{after} against {before}, a speedup of {ratio(geomean)}"
@@ -37,6 +39,8 @@ def headline(comparison: Comparison, in_full: bool) -> str:
         names = case_names(comparison)
         least, most = (f"{ratio(value)} ({names[cases['speedup'] == value].iloc[0]})" for value in (worst, best))
         sentences.append(f"Cases range from {least} to {most}.")
+    if cases["within_threshold"].fillna(False).all():
+        sentences.append("That is within threshold." if len(cases) == 1 else "Every case is within threshold.")
     if len(comparison.unmatched):
         sentences.append(f"It leaves out {count(len(comparison.unmatched), 'unmatched case')}.")
     return " ".join(sentences)
@@ -45,7 +49,7 @@ def headline(comparison: Comparison, in_full: bool) -> str:
 def describe_change(speedup: float, comparison: Comparison) -> str:
     """`2.00× faster`, or `2.00× better in memory` for a metric that is no speed."""
     metric = comparison.metric
-    if metric.unit == "s" or metric.name in ("time", "rate"):
+    if metric.is_speed and metric.name != "value":
         return times_faster(speedup)
     return times_faster(speedup, f"better in {metric}", f"worse in {metric}")
 
@@ -60,6 +64,7 @@ def dot_chart(title: str, cases: pd.DataFrame) -> Chart:
     columns, shows = ["label", "speedup", "verdict"], "speedup of each case"
     if cases["low"].notna().any() and cases["label"].is_unique:
         columns, shows = [*columns, "low", "high"], f"{shows}, with its 95% interval"
+    cases = cases.assign(verdict=shown_verdicts(cases))
     return Ratios(title, cases[columns], label="label", hue="verdict", axis=f"{shows}; right of 1× is better")
 
 
@@ -79,12 +84,14 @@ def evidence(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iter
 
 
 def _case_table(comparison: Comparison, top: int, suffix: str) -> Table:
-    scores, cases = comparison.scores, comparison.cases
+    scores = comparison.scores
+    cases = scores.with_data(verdict=shown_verdicts(scores.data)).flat()
     is_tested = scores.data["p_value"].notna().any()
     is_shown = {
-        "speedup": True,
-        **dict.fromkeys(["low", "high", "p_value"], is_tested),
-        **dict.fromkeys(["verdict", "baseline", "candidate"], True),
+        **dict.fromkeys(["speedup", "verdict"], True),
+        **dict.fromkeys(["low", "high"], is_tested),
+        **dict.fromkeys(["baseline", "candidate"], True),
+        "p_value": is_tested,
         "pooled": not scores.data["pooled"].all(),
         "fails_gate": scores.data["fails_gate"].any(),
     }
@@ -100,6 +107,7 @@ def _case_table(comparison: Comparison, top: int, suffix: str) -> Table:
 
 def _spread_charts(comparison: Comparison) -> Iterator[Chart]:
     cases = comparison.scores.data.assign(label=case_names(comparison)).sort_values("speedup", kind="stable")
+    cases = cases.assign(verdict=shown_verdicts(cases))
     title = f"The worst and best cases run from {ratio(cases['speedup'].iloc[0])} to {ratio(cases['speedup'].iloc[-1])}"
     yield dot_chart(title, pd.concat([cases.head(_EXTREMES), cases.tail(_EXTREMES)]))
     if comparison.metric.unit == "s":

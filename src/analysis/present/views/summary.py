@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from analysis.present.blocks import Block, Text
 from analysis.present.views import measurements, profiles
 from analysis.present.views.notes import cautions, finding_texts
+from analysis.present.views.readings import reading_lines
 from analysis.results.summary import Summary
 
 
@@ -15,8 +16,11 @@ def answer(summary: Summary) -> Iterator[Block]:
         yield Text(profiles.headline(summary), "lead")
     if summary.metric and len(summary.cases) and summary.metric.name != "wall_time":
         yield Text(measurements.headline(summary.case_values, summary.metric), "plain" if has_gpu_time else "lead")
+    elif not len(summary.profiles) and not summary.metric:
+        yield Text("Every run in these logs is recorded as broken.", "lead")
     yield from (Text(note.message, "caution") for note in summary.exclusions)
     yield from cautions(summary.findings, summary.notes)
+    yield from reading_lines(summary)
     if has_gpu_time:
         yield profiles.headline_chart(summary)
     elif summary.metric and len(summary.cases):

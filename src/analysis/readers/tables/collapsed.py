@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from analysis.readers.tables.headings import RATIO, names_a_measure
-from analysis.readers.tables.values import has_value, is_missing
+from analysis.model.vocabulary import mentions
+from analysis.readers.tables.values import has_value, names_a_measure, stands_for_a_result
 from analysis.readers.text.cells import COLLAPSED, split, split_words
 from analysis.readers.text.document import Document
-from analysis.readers.text.grid import Grid
+from analysis.readers.text.grid import SAMPLED_ROWS, Grid
 from analysis.readers.text.scanner import body
 
 _WIDEST = 60  # columns; it bounds the search for the cell that holds a space
@@ -25,7 +25,7 @@ def collapsed_header(document: Document, index: int) -> Grid | None:
     width = min(len(header), widths.most_common(1)[0][0])
     if width < len(header):  # only a ratio's heading is likely to have several words
         header[width - 1 :] = [" ".join(header[width - 1 :])]
-        if not RATIO.search(header[-1]):
+        if not mentions(header[-1], "ratio"):
             return None
     grid = Grid(document, index, header, COLLAPSED)
     layout = CollapsedLayout(grid, lambda _: False)
@@ -38,14 +38,15 @@ class CollapsedLayout:
 
     def __init__(self, grid: Grid, is_header: Callable[[int], bool]) -> None:
         regular = [words for words in _first_rows(grid.document, grid.start) if len(words) == len(grid.header)]
+        regular = regular[:SAMPLED_ROWS]
         self._seen = [set(column) for column in zip(*regular, strict=True)]
-        self._numeric = [has_value([word]) for word in next(iter(regular), [])]
+        self._numeric = [has_value([word]) for word in max(regular, key=_count_values, default=[])]
         self._is_header = is_header
 
     def cells(self, line: str) -> list[str] | None:
         """The line's cells, if it has numbers where the first row has them."""
         words = split(line, COLLAPSED)
-        return self.fit(words) if has_value(words) else None
+        return self.fit(words) if _has_result(words) else None
 
     def ends_at(self, index: int, line: str, after_gap: bool) -> bool:
         """Whether another table begins here."""
@@ -64,7 +65,7 @@ class CollapsedLayout:
 
     def _has_numbers_in_place(self, cells: list[str]) -> bool:
         numbers = (cell for cell, is_number in zip(cells, self._numeric, strict=True) if is_number)
-        return all(re.match(r"[\d.+~-]", cell) or is_missing(cell) for cell in numbers)
+        return all(re.match(r"[\d.+~-]", cell) or stands_for_a_result(cell) for cell in numbers)
 
     def _likeness(self, cells: list[str]) -> int:
         return sum(cell in known for cell, known in zip(cells, self._seen, strict=True))
@@ -75,12 +76,20 @@ def _first_rows(document: Document, start: int) -> Iterator[list[str]]:
     first_word = None
     for _, line in body(document, start):
         words = split(line, COLLAPSED)
-        if len(words) < 2 or not has_value(words):
+        if len(words) < 2 or not _has_result(words):
             return
-        if first_word and not (has_value(words[-2:]) or words[0] == first_word or is_missing(words[-1])):
+        if first_word and not (has_value(words[-2:]) or words[0] == first_word or stands_for_a_result(words[-1])):
             return
         first_word = words[0]
         yield words
+
+
+def _has_result(words: list[str]) -> bool:
+    return has_value(words) or (len(words) > 1 and stands_for_a_result(words[-1]))
+
+
+def _count_values(words: list[str]) -> int:
+    return sum(has_value([word]) for word in words)
 
 
 def _joined(words: list[str], start: int, count: int) -> list[str]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from analysis.model import units
+from analysis.model.vocabulary import mentions
 from analysis.readers.tables.collapsed import CollapsedLayout, collapsed_header
-from analysis.readers.tables.headings import names_a_measure
-from analysis.readers.tables.values import has_value, is_missing, read_cell
+from analysis.readers.tables.headers import upper_row
+from analysis.readers.tables.values import has_value, is_broken, names_a_measure, read_cell, stands_for_a_result
 from analysis.readers.text.cells import ALIGNED, COLLAPSED, cells_by_position, delimiter_of, split, split_header
 from analysis.readers.text.document import Document, is_decoration
 from analysis.readers.text.grid import Grid
@@ -28,7 +29,7 @@ def find_grids(document: Document) -> Iterator[Grid]:
             index += 1
             continue
         index = scan(grid, _layout(grid))
-        if any(has_value(row.cells) for row in grid.rows):
+        if any(_has_result(grid, row.cells) for row in grid.rows):
             yield grid
 
 
@@ -40,7 +41,7 @@ class _DelimitedLayout:
 
     def cells(self, line: str) -> list[str] | None:
         cells = _fit(self._grid, line)
-        if not cells or has_value(cells):
+        if not cells or _has_result(self._grid, cells):
             return cells
         return cells if len(cells) > 1 and not MESSAGE.search(line) else None
 
@@ -88,6 +89,8 @@ def _header_cells(document: Document, index: int) -> list[str] | None:
     if is_decoration(line.strip()) or line.lstrip().startswith(("==", "{", "}")):
         return None
     header = split_header(line)
+    if not has_value(header) and (upper := upper_row(document, index, delimiter_of(line), len(header))):
+        header = list(upper.header)
     while header and not header[-1]:
         header.pop()
     if not all(header[1:]) or (has_value(header) and not _numbers_head_columns(document, index, header)):
@@ -103,7 +106,7 @@ def _has_first_row(grid: Grid) -> bool:
     for index, line in islice(body(grid.document, grid.start), _LINES_BEFORE_ROWS + 1):
         _add_index_column(grid, line)
         cells = _fit(grid, line)
-        if cells and has_value(cells):
+        if cells and _has_result(grid, cells):
             return True
         if cells and len(cells) > 1:
             if _heads_another_table(grid, cells, index, strays > 0):
@@ -114,10 +117,24 @@ def _has_first_row(grid: Grid) -> bool:
 
 
 def _add_index_column(grid: Grid, line: str) -> None:
-    """pandas prints an index with no heading."""
+    """pandas and R give their index no heading. A decimal comma also adds a cell, but not before a measure's."""
     cells = split(line, grid.delimiter)
-    if grid.delimiter == ALIGNED and len(cells) == len(grid.header) + 1 and cells[0] == "0":
+    if len(cells) != len(grid.header) + 1 or not cells[-1] or not grid.header[0] or not has_value(cells[1:]):
+        return
+    counts_rows = cells[0] == "0" or (cells[0] == "1" and not has_value(cells[1:2]))
+    heads_numbers = names_a_measure(grid.header[0]) or mentions(grid.header[0], "setting", "lower_is_better")
+    is_name = not has_value(cells[:1]) and heads_numbers and not MESSAGE.search(line)
+    if is_name or (counts_rows and (grid.delimiter == ALIGNED or not has_value(cells[1:2]))):
         grid.header.insert(0, "")
+
+
+def _has_result(grid: Grid, cells: list[str]) -> bool:
+    """A number, or under a measure's heading a word such as OOM."""
+    if has_value(cells):
+        return True
+    measured = (cell for header, cell in zip(grid.header, cells, strict=True) if names_a_measure(header))
+    failures = (cell for cell in measured if stands_for_a_result(cell) or not names_a_measure(cell))
+    return any(map(is_broken, failures)) and not MESSAGE.search(cells[0])
 
 
 def _fit(grid: Grid, line: str) -> list[str] | None:
@@ -168,7 +185,7 @@ def _is_header(line: str) -> bool:
 
 def _heads_another_table(grid: Grid, cells: list[str], index: int, after_gap: bool) -> bool:
     """A row without a number is a new header, or else a case that has no result."""
-    if any(map(is_missing, cells[1:])):
+    if any(map(stands_for_a_result, cells[1:])) or _has_result(grid, cells):
         return False
     if any(map(names_a_measure, cells[1:])) or cells == grid.header or _has_rule_below(grid.document, index):
         return True

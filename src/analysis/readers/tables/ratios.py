@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from analysis.model import units
 from analysis.readers.reading import Reading
-from analysis.readers.tables.columns import Column
-from analysis.readers.tables.values import read_cell
-from analysis.readers.text.grid import Grid, Row
+from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.text.numbers import last_digit
+
+_MOST_MEASURES = 12  # bounds the search
+_MOST_SLACK = 0.05  # whole numbers are often exact, so rounding explains no more than this
 
 
 class _Rounded(NamedTuple):
@@ -17,54 +18,66 @@ class _Rounded(NamedTuple):
     error: float
 
 
-_Pairs = list[tuple[_Rounded | None, _Rounded | None]]
+class _Meaning(NamedTuple):
+    """What a ratio column could be, and for each row the two numbers that would give it."""
+
+    words: str
+    tops: list[_Rounded | None]
+    bottoms: list[_Rounded | None]
 
 
-def check_ratios(grid: Grid, rows: list[Row], columns: list[Column], found: Reading) -> None:
-    measures = [c for c in columns if c.role == "measure" and c.metric in ("time", "rate", "value")][:12]
-    for column in (column for column in columns if column.role == "ratio"):
-        header, line = grid.header[column.index], grid.document.numbers[grid.start]
-        printed = _values(rows, column)
-        if column.cell_unit == "%" or "%" in header:
-            printed = [ratio and _Rounded(1 + ratio.value / 100, ratio.error / 100) for ratio in printed]
-        readings = [
-            (sum(_agrees(ratio, *pair) for ratio, pair in zip(printed, pairs, strict=True)), meaning, pairs)
-            for meaning, pairs in _readings(grid, rows, measures, printed)
-        ]
-        agreeing, meaning, pairs = max(readings, key=lambda reading: reading[0], default=(0, "", []))
-        if not agreeing:
-            found.note(f"The column “{header}” matches no ratio of the table's own values, and is not used.", line)
-            continue
-        found.note(f"The column “{header}” is {meaning}; recomputed, {agreeing} of {len(rows)} rows agree.", line)
-        for (index, _), ratio, (top, bottom) in zip(rows, printed, pairs, strict=True):
-            if ratio and top and bottom and bottom.value and not _agrees(ratio, top, bottom):
-                message = f"“{header}” disagrees with its row: it says {ratio.value:g}, and {meaning} is"
-                found.note(f"{message} {top.value / bottom.value:.3f}.", grid.document.numbers[index], doubt=True)
+def is_quotient(ratio: Column, top: Column, bottom: Column) -> bool:
+    """Whether one column is the other two divided, in every row."""
+    return all(map(_agrees, _values(ratio), _values(top), _values(bottom)))
 
 
-def _readings(
-    grid: Grid, rows: list[Row], measures: list[Column], printed: list[_Rounded | None]
-) -> Iterator[tuple[str, _Pairs]]:
-    """Each thing that the column could mean: one column over another, or a row against the row marked 1."""
-    values = {grid.header[column.index]: _values(rows, column) for column in measures}
+def check_ratios(column: Column, measures: list[Column], sheet: Sheet, reading: Reading) -> None:
+    """Note what the column means, with a doubt for each row that disagrees."""
+    printed = _values(column)
+    if "%" in column.cell_unit + column.header:
+        printed = [ratio and _Rounded(1 + ratio.value / 100, ratio.error / 100) for ratio in printed]
+
+    def agreeing(meaning: _Meaning) -> int:
+        return sum(map(_agrees, printed, meaning.tops, meaning.bottoms))
+
+    meaning = max(_meanings(measures[:_MOST_MEASURES], printed), key=agreeing, default=None)
+    subject = f"The column “{column.header}”"
+    if not meaning or not agreeing(meaning):
+        reading.note(f"{subject} matches no ratio of the table's own values, and is not used.", sheet.line)
+        return
+    tally = f"{agreeing(meaning)} of {len(printed)} rows agree"
+    reading.note(f"{subject} is {meaning.words}; recomputed, {tally}.", sheet.line)
+    for line, ratio, top, bottom in zip(sheet.lines, printed, meaning.tops, meaning.bottoms, strict=True):
+        if ratio and top and bottom and bottom.value and not _agrees(ratio, top, bottom):
+            message = f"“{column.header}” disagrees with its row: it says {ratio.value:g}, and {meaning.words} is"
+            reading.note(f"{message} {top.value / bottom.value:.3f}.", line, doubt=True)
+
+
+def _meanings(measures: list[Column], printed: list[_Rounded | None]) -> Iterator[_Meaning]:
+    """One column over another, or each row against the latest row marked 1."""
+    values = {column.header: _values(column) for column in measures}
     for top, bottom in permutations(values, 2):
-        yield f"{top} over {bottom}", list(zip(values[top], values[bottom], strict=True))
+        yield _Meaning(f"{top} over {bottom}", values[top], values[bottom])
     marked = [position for position, ratio in enumerate(printed) if ratio and ratio.value == 1]
-    for header, own in values.items() if marked else ():
-        references, current = [], marked[0]
-        for position, ratio in enumerate(printed):
-            current = position if ratio and ratio.value == 1 else current
-            references.append(own[current])
-        yield f"the reference row's {header} over each row's", list(zip(references, own, strict=True))
-        yield f"each row's {header} over the reference row's", list(zip(own, references, strict=True))
+    if not marked:
+        return
+    references, is_marked = [marked[0]], set(marked)
+    for position in range(1, len(printed)):
+        references.append(position if position in is_marked else references[-1])
+    for header, own in values.items():
+        theirs = [own[position] for position in references]
+        yield _Meaning(f"the reference row's {header} over each row's", theirs, own)
+        yield _Meaning(f"each row's {header} over the reference row's", own, theirs)
 
 
-def _values(rows: list[Row], column: Column) -> list[_Rounded | None]:
+def _values(column: Column) -> list[_Rounded | None]:
     values: list[_Rounded | None] = []
-    for _, cells in rows:
-        cell = read_cell(cells[column.index], column.decimal)
-        scale = units.to_base(1, cell.unit or column.unit)[0] if cell else 1
-        values.append(cell and _Rounded(cell.value * scale, last_digit(cell.numeral, column.decimal) * scale / 2))
+    for cell in column.cells:
+        if not cell:
+            values.append(None)
+            continue
+        scale, _ = units.to_base(1, cell.unit or column.header_unit)
+        values.append(_Rounded(cell.value * scale, last_digit(cell.numeral, column.decimal) * scale / 2))
     return values
 
 
@@ -72,10 +85,7 @@ def _agrees(ratio: _Rounded | None, top: _Rounded | None, bottom: _Rounded | Non
     """Whether rounding alone can explain the difference. Ratios may be cut off rather than rounded."""
     if not (ratio and top and bottom) or bottom.value <= bottom.error:
         return False
-    low, high = (
-        (top.value - top.error) / (bottom.value + bottom.error),
-        (top.value + top.error) / (bottom.value - bottom.error),
-    )
     exact = top.value / bottom.value
-    # Whole numbers are often exact, so they get no more than 5% of slack.
-    return max(low, exact * 0.95) - 2 * ratio.error <= ratio.value <= min(high, exact * 1.05) + 2 * ratio.error
+    low = max((top.value - top.error) / (bottom.value + bottom.error), exact * (1 - _MOST_SLACK))
+    high = min((top.value + top.error) / (bottom.value - bottom.error), exact * (1 + _MOST_SLACK))
+    return low - 2 * ratio.error <= ratio.value <= high + 2 * ratio.error

@@ -1,17 +1,29 @@
-"""A cell of a published table."""
+"""What a cell of a published table holds."""
 
 import re
 from typing import NamedTuple
 
+from analysis.model import units
+from analysis.model.vocabulary import is_one_of, mentions
 from analysis.readers.text.numbers import parse_number, split_quantity
 
-_MISSING = re.compile(r"|[-–—?]+|n/?a|nan|none|null|oom|skip(ped)?|fail(ed)?|error|timeout|unsupported", re.IGNORECASE)
 SPREAD = re.compile(r" ?(?:±|\+/-|\+-) ?")
-_CLOCK_TIME = re.compile(r"(?:(\d{1,6})h ?)?(\d{1,6})m(?:in)? ?(?:(\d{1,2}(?:\.\d{1,9})?)s)")
-_ORNAMENT = re.compile(r"^~| \([^()]{0,40}\)$|[^\w%×/]{1,9}$")
+CLOCK = "clock"  # the unit of `1:02.5`, whose value is in seconds
+_PLAIN = re.compile(r"\d{1,30}(?:\.\d{1,30})?", re.ASCII)
+_SPELLED_TIME = re.compile(
+    r"(?=\d{1,6}[dhm](?:in)? ?\d)(?:(\d{1,4})d ?)?(?:(\d{1,6})h ?)?(?:(\d{1,6})m(?:in)? ?)?"
+    r"(?:(\d{1,2}(?:[.,]\d{1,9})?) ?s)?"
+)
+_CLOCK_TIME = re.compile(r"(?:(\d{1,4}) days?,? )?(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d{1,9})?)")
+_CLOCK_SCALES = (86400, 3600, 60, 1)
+_ORNAMENT = re.compile(r"^[~≈]| \([^()]{0,40}\)$|[^\w%×/]{1,9}$")
+_MULTIPLIED_RATE = re.compile(r"(.{1,40}?\d) ?([kKMG] [A-Za-z]{1,20}/[a-z]{1,6})")
+_LONGEST_CELL = 200
 
 
 class Cell(NamedTuple):
+    """A value, its own unit if it has one, its digits as printed, and any spread after a `±`."""
+
     value: float
     unit: str
     numeral: str
@@ -19,21 +31,54 @@ class Cell(NamedTuple):
     spread_unit: str = ""
 
 
-def is_missing(cell: str) -> bool:
-    return bool(_MISSING.fullmatch(cell))
+def read_cell(text: str, decimal: str = ".") -> Cell | None:
+    """A number with what people put around it: `1532.8 ± 13.5`, `12 ms (1.2x)`, `1.46× 🚀`, `1:02.5`."""
+    if decimal == "." and _PLAIN.fullmatch(text):
+        return Cell(float(text), "", text)
+    if clock := _CLOCK_TIME.fullmatch(text):
+        return Cell(_seconds(clock), CLOCK, clock[4])
+    if spelled := _SPELLED_TIME.fullmatch(text):
+        return Cell(_seconds(spelled), "s", spelled[4] or "0")
+    first, *rest = map(_quantity, SPREAD.split(_ORNAMENT.sub("", text[:_LONGEST_CELL]), maxsplit=1))
+    if not first or (value := parse_number(first[0], decimal)) is None:
+        return None
+    spread = rest[0] if rest else None
+    if not spread or spread[1] == "%":
+        return Cell(value, first[1], first[0])
+    return Cell(value, first[1] or spread[1], first[0], parse_number(spread[0], decimal), spread[1])
 
 
 def has_value(cells: list[str]) -> bool:
-    return any(cell[:1] in "0123456789.+-~" and (read_cell(cell) or read_cell(cell, ",")) for cell in cells)
+    """Whether any of these cells is a number."""
+    return any(cell[:1] in "0123456789.+-~≈" and (read_cell(cell) or read_cell(cell, ",")) for cell in cells)
 
 
-def read_cell(cell: str, decimal: str = ".") -> Cell | None:
-    """A number with what people put around it: `1532.8 ± 13.5`, `12 ms (1.2x)`, `1.46× 🚀`."""
-    if clock := _CLOCK_TIME.fullmatch(cell):
-        return Cell(int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3]), "s", clock[3])
-    parts = [split_quantity(part) for part in SPREAD.split(_ORNAMENT.sub("", cell[:200]), maxsplit=1)]
-    if not parts[0] or (value := parse_number(parts[0][0], decimal)) is None:
-        return None
-    if len(parts) == 1 or not parts[1] or parts[1][1] == "%":
-        return Cell(value, parts[0][1], parts[0][0])
-    return Cell(value, parts[0][1] or parts[1][1], parts[0][0], parse_number(parts[1][0], decimal), parts[1][1])
+def is_missing(text: str) -> bool:
+    """Whether the cell says that there is no result, without saying that anything broke."""
+    return is_one_of(text, "missing")
+
+
+def is_broken(text: str) -> bool:
+    """Whether the cell says that the run broke."""
+    return is_one_of(text, "not_a_number") or mentions(text, "broke")
+
+
+def stands_for_a_result(text: str) -> bool:
+    """Whether the cell is a word that people put in place of a number."""
+    return is_one_of(text, "missing", "not_a_number", "broke")
+
+
+def names_a_measure(header: str) -> bool:
+    """Whether a header suggests timings, which is how a table shows amid other text."""
+    name, unit = units.split_header(header)
+    return bool(units.metric_of(unit)) or mentions(name, "time", "rate", "mean", "median", "min", "max", "percentile")
+
+
+def _quantity(text: str) -> tuple[str, str] | None:
+    multiplied = _MULTIPLIED_RATE.fullmatch(text)
+    return (multiplied[1], multiplied[2]) if multiplied else split_quantity(text)
+
+
+def _seconds(parts: re.Match[str]) -> float:
+    numbers = (float(part.replace(",", ".")) for part in parts.groups("0"))
+    return sum(number * scale for number, scale in zip(numbers, _CLOCK_SCALES, strict=True))

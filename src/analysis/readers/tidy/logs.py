@@ -1,17 +1,22 @@
 """Gather what the jobs read into the tables of one Logs. Until here it is plain rows, as tables are slow to make."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from analysis.model import columns
+from analysis.model import columns, units
+from analysis.model.accounts import Account
 from analysis.model.labels import Labelled, label_names
 from analysis.model.logs import Logs, stack
 from analysis.model.notes import Note
-from analysis.readers.reading import Measurement
+from analysis.readers.reading import Failure, Measurement, Reading, Setting
+from analysis.readers.tables.interpret import account_of
+from analysis.readers.tables.long import Table
+from analysis.readers.tables.overrides import Override
+from analysis.readers.tables.sheet import Sheet
 from analysis.readers.tidy.profiles import Kernel, Profile
 
 _KERNEL_TYPES = {"tensor_core": "boolean", "startup": bool, "calls": float, "time_s": float, "line": "Int64"}
@@ -30,12 +35,32 @@ class Source(NamedTuple):
 
 @dataclass
 class Contents:
-    """What the files of one run hold."""
+    """What the files of one run hold. The sheets among its readings give their rows only once they have roles."""
 
     sources: list[Source]
-    measurements: list[Measurement]
+    readings: list[Reading]
     profiles: list[Profile]
-    notes: list[Note]
+    accounts: list[Account]
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        """Its general tables."""
+        return [sheet for reading in self.readings for sheet in reading.sheets]
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        """Those of all its readings."""
+        return [row for reading in self.readings for row in reading.measurements]
+
+    @property
+    def notes(self) -> list[Note]:
+        """Those of its readings, then those of its profiles."""
+        of_readings = [note for reading in self.readings for note in reading.notes]
+        return of_readings + [note for profile in self.profiles for note in profile.notes]
+
+    def with_rows_of(self, sheets: Mapping[Sheet, Reading]) -> "Contents":
+        """A copy that also has what its sheets hold."""
+        return replace(self, readings=[*self.readings, *(sheets[sheet] for sheet in self.sheets)])
 
     @property
     def name(self) -> str:
@@ -45,14 +70,16 @@ class Contents:
     @property
     def has_timings(self) -> bool:
         """Whether it surely is about speed."""
-        return bool(self.profiles) or any(row.metric in ("time", "rate") for row in self.measurements)
+        is_timed = any(row.metric in ("time", "rate") or units.metric_of(row.unit) for row in self.measurements)
+        return is_timed or bool(self.profiles) or any(reading.failures for reading in self.readings)
 
     def fingerprint(self) -> Hashable:
         """Ignores row order and spelling, so that a run's stats and its trace count as the same data."""
         measured = [(*row.labels.values(), row.metric, row.value, row.unit, row.statistic) for row in self.measurements]
         kernels = [(row.name, str(float(row.calls)), round(row.time_s * 1e9)) for row in self._kernels()]
+        broken = [(*row.labels.values(), row.reason) for reading in self.readings for row in reading.failures]
         ranks = [profile.about["rank"] for profile in self.profiles]
-        return frozenset(Counter([*measured, *kernels, *ranks]).items())
+        return frozenset(Counter([*measured, *broken, *kernels, *ranks]).items())
 
     def values(self) -> Iterator[float]:
         """Its measured values and kernel times."""
@@ -63,24 +90,58 @@ class Contents:
         return (kernel for profile in self.profiles for kernel in profile.kernels)
 
 
-def build_logs(parts: Sequence[Contents], notes: Sequence[Note], paths: tuple[str, ...]) -> Logs:
-    """One Logs of all the parts, with `notes` after their own."""
-    profiles = [profile for part in parts for profile in part.profiles]
+@dataclass
+class Origin:
+    """All that went into one Logs, with the meaning that each sheet was given."""
+
+    parts: list[Contents]
+    notes: list[Note]  # about whole files
+    overrides: list[Override]
+    tables: dict[Sheet, Table]
+    readings: dict[Sheet, Reading]
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        """The general tables of all parts."""
+        return [sheet for part in self.parts for sheet in part.sheets]
+
+
+def build_logs(origin: Origin, paths: tuple[str, ...]) -> Logs:
+    """One Logs of all the parts."""
+    profiles = [profile for part in origin.parts for profile in part.profiles]
+    sources = [source for part in origin.parts for source in part.sources]
     return Logs(
-        measurements=_measurement_table([row for part in parts for row in part.measurements]),
         kernels=_kernel_table(profiles),
         profiles=_profile_table(profiles),
         activity=_activity_table(profiles),
-        sources=pd.DataFrame([source for part in parts for source in part.sources], columns=columns.SOURCE_COLUMNS),
-        notes=(*(note for part in parts for note in part.notes), *notes),
+        sources=pd.DataFrame(sources, columns=columns.SOURCE_COLUMNS),
         paths=paths,
+        origin=origin if origin.sheets or origin.overrides else None,
+        **case_tables(origin),
     )
 
 
-def _measurement_table(rows: list[Measurement]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=Measurement._fields).astype({"value": float})
+def case_tables(origin: Origin) -> dict[str, Any]:
+    """The fields of Logs that depend on the roles of general tables' columns."""
+    parts = [part.with_rows_of(origin.readings) for part in origin.parts]
+    readings = [reading for part in parts for reading in part.readings]
+    notes = [note for part in parts for note in part.notes]
+    accounts = [account for part in parts for account in part.accounts]
+    return {
+        "measurements": _labelled([row for each in readings for row in each.measurements], Measurement).flat(),
+        "failures": _labelled([row for each in readings for row in each.failures], Failure),
+        "settings": _labelled([row for each in readings for row in each.settings], Setting),
+        "main_metrics": tuple(dict.fromkeys(name for each in readings for name in each.main_metrics)),
+        "readings": (*accounts, *(account_of(origin.tables[sheet]) for sheet in origin.sheets)),
+        "notes": (*notes, *origin.notes),
+    }
+
+
+def _labelled(rows: Sequence[tuple[Any, ...]], shape: Any) -> Labelled:
+    table = pd.DataFrame(rows, columns=shape._fields)
     labels = pd.DataFrame(table.pop("labels").tolist(), index=table.index).fillna("")
-    return Labelled(labels.rename(columns=label_names(labels.columns)), table).flat()
+    numbers = dict.fromkeys(table.columns.intersection(["value", "runs"]), float)
+    return Labelled(labels.rename(columns=label_names(labels.columns)), table.astype(numbers))
 
 
 def _kernel_table(profiles: list[Profile]) -> pd.DataFrame:

@@ -1,0 +1,53 @@
+"""Which metrics to compare when the user names none, so that no case vanishes for having another unit."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from analysis.metrics.metric import Metric, available_metrics, may_be_main
+from analysis.metrics.observations import observe
+from analysis.model.labels import Labelled
+from analysis.model.logs import Logs
+
+
+class Step(NamedTuple):
+    """A metric to compare, on all the cases that have it or `only` on those of these names."""
+
+    metric: Metric
+    only: frozenset[str] | None = None
+
+    def narrow(self, rows: Labelled) -> Labelled:
+        """The observations that this step is about."""
+        return rows if self.only is None else rows.rows(_case_keys(rows).isin(self.only))
+
+
+def default_plan(baseline: Logs, main: Metric) -> list[Step]:
+    """The main metric, any others that the format calls main, and the best one of each case that has none of those."""
+    others = [metric for metric in available_metrics(baseline) if metric != main and may_be_main(metric)]
+    plan = [Step(main), *(Step(metric) for metric in others if metric.name in baseline.main_metrics)]
+    others = [metric for metric in others if metric.name not in baseline.main_metrics]
+    if not others:
+        return plan
+    covered = Labelled.stack([observe(baseline, step.metric) for step in plan])
+    keys, places = set(_case_keys(covered)), set(_places(covered))
+    for metric in others:
+        rows = observe(baseline, metric)
+        rows = rows.rows(~_case_keys(rows).isin(keys) & ~_places(rows).isin(places) & (rows.data["failure"] == ""))
+        if len(rows):
+            plan.append(Step(metric, frozenset(_case_keys(rows))))
+            keys, places = keys | set(_case_keys(rows)), places | set(_places(rows))
+    return plan
+
+
+def _case_keys(rows: Labelled) -> pd.Series:
+    """Text that is equal for one case under different metrics, whose tables may lack each other's labels."""
+    keys = pd.Series("", index=rows.data.index, dtype=str)
+    for label in sorted(rows.labels):
+        keys += (f"{label}=" + rows.labels[label] + "\n").where(rows.labels[label] != "", "")
+    return keys
+
+
+def _places(rows: Labelled) -> pd.Series:
+    """A row of a wide table is covered by any of its series. One line of JSON may hold many cases, so labels count."""
+    row_labels = [label for label in rows.labels if label not in ("series", "group")]
+    return _case_keys(rows.only_labels(row_labels)) + rows.data["source"].astype(str)

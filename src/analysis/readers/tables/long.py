@@ -1,0 +1,207 @@
+"""Make a table long: a measurement or a failure for each measured cell."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from analysis.model import units
+from analysis.model.vocabulary import is_one_of, mentions
+from analysis.readers.reading import Reading
+from analysis.readers.tables.cases import row_labels
+from analysis.readers.tables.evidence import Decision, Role
+from analysis.readers.tables.measures import Measure
+from analysis.readers.tables.outcomes import failure_in
+from analysis.readers.tables.sheet import MULTIPLIERS, Column, Sheet
+from analysis.readers.tables.values import CLOCK, Cell, is_broken, is_missing
+
+_QUOTED_CHARACTERS = 60
+
+
+class _Row(NamedTuple):
+    """What a row says about its own values, in columns of other roles."""
+
+    position: int
+    line: int
+    labels: dict[str, str]
+    metric: str
+    unit: str
+    statistic: str
+    failure: str
+
+
+@dataclass
+class Table:
+    """A sheet whose columns have their roles."""
+
+    sheet: Sheet
+    decisions: dict[Column, Decision]
+    measures: list[Measure]
+    inverted: dict[str, str] = field(default_factory=dict)  # units such as s/it, and the rates that they are read as
+
+    def having(self, *roles: Role) -> list[Column]:
+        """The columns with one of these roles."""
+        return [column for column in self.sheet.columns if self.decisions[column].role in roles]
+
+    def units_of(self, measure: Measure) -> set[str]:
+        """All that a measure's values are printed in."""
+        in_rows = [text for column in self.having(Role.UNIT) for text in column.sample]
+        return {measure.unit, *in_rows, *(cell.unit for cell in measure.column.sampled_cells)} - {""}
+
+    @property
+    def has_timings(self) -> bool:
+        """Whether it surely is about speed."""
+        in_rows = [text for column in self.having(Role.METRIC) for text in column.sample]
+        printed = [unit for measure in self.measures for unit in self.units_of(measure)]
+        printed += [units.split_header(name)[1] for name in in_rows]
+        is_named = any(mentions(name, "time", "rate") for name in in_rows)
+        return (
+            is_named or any(map(units.metric_of, printed)) or any(m.metric in ("time", "rate") for m in self.measures)
+        )
+
+
+def make_long(table: Table, reading: Reading) -> None:
+    """Add the table's values to the reading, row by row."""
+    rows = _rows(table, reading)
+    added = [_added_labels(measure) for measure in table.measures]
+    for row in rows:
+        for measure, own_labels in zip(table.measures, added, strict=True):
+            _read_cell(table, measure, row, row.labels | own_labels if own_labels else row.labels, reading)
+    if table.having(Role.METRIC):
+        reading.main_metrics += _metrics_of_rows(reading, has_labels=bool(table.having(Role.LABEL)))
+
+
+def _rows(table: Table, reading: Reading) -> list[_Row]:
+    count = len(table.sheet.lines)
+
+    def texts(role: Role) -> list[str]:
+        return next((column.texts for column in table.having(role)), [""] * count)
+
+    labels = row_labels(table.sheet, table.having(Role.LABEL), table.measures, reading)
+    metrics = _metric_names(set(texts(Role.METRIC)))
+    own_units = [
+        unit or units.split_header(name)[1] for unit, name in zip(texts(Role.UNIT), texts(Role.METRIC), strict=True)
+    ]
+    names = (metrics[name] for name in texts(Role.METRIC))
+    return list(
+        map(_Row, range(count), table.sheet.lines, labels, names, own_units, texts(Role.STATISTIC), _failures(table))
+    )
+
+
+def _metric_names(printed: Collection[str]) -> dict[str, str]:
+    """A row called `latency (ms)` is the metric `time`, unless another row could be that too."""
+    bare = {text: units.split_header(text)[0] or text for text in printed}
+    for metric in ("time", "rate"):
+        alike = [text for text, name in bare.items() if is_one_of(name, metric) or name == metric]
+        if len({bare[text].lower() for text in alike}) == 1:
+            bare |= dict.fromkeys(alike, metric)
+    return bare
+
+
+def _failures(table: Table) -> list[str]:
+    failures = [""] * len(table.sheet.lines)
+    for column in table.having(Role.STATUS):
+        failures = [
+            known or failure_in(column.header, text) for known, text in zip(failures, column.texts, strict=True)
+        ]
+    return failures
+
+
+def _added_labels(measure: Measure) -> dict[str, str]:
+    return {name: value for name, value in (("group", measure.group), ("series", measure.series)) if value}
+
+
+def _read_cell(table: Table, measure: Measure, row: _Row, labels: dict[str, str], reading: Reading) -> None:
+    text, cell = measure.column.texts[row.position], measure.column.cells[row.position]
+    unit = measure.unit or (row.unit if measure.is_main else "")
+    if cell:
+        cell = _with_unit(cell, unit)
+        unit = cell.unit
+    metric, statistic = _metric_and_statistic(measure, row, unit, cell)
+    if cell and not row.failure and _suits(cell, measure, row):
+        _add_value(cell, labels, metric, statistic, table.inverted, row.line, reading)
+    elif failure := row.failure or _failure_of(table, measure, row):
+        if statistic != "stddev":
+            reading.fail(labels, failure[:_QUOTED_CHARACTERS], row.line, metric=metric)
+        if not (row.failure or is_broken(failure)):
+            reading.unreadable(f"{' '.join(row.labels.values())} {text}", row.line)
+    else:
+        reading.note(f"No value for {measure.column.header}.", row.line)
+
+
+def _failure_of(table: Table, measure: Measure, row: _Row) -> str:
+    """The cell's own text; or, if it is blank, a word such as OOM under one of the row's other results."""
+    text = measure.column.texts[row.position]
+    if not is_missing(text):
+        return text
+    results = (other.column.texts[row.position] for other in table.measures if not (other.is_main or other.series))
+    return next((other for other in results if mentions(other, "broke")), "")
+
+
+def _with_unit(cell: Cell, column_unit: str) -> Cell:
+    """A cell's own unit comes first. Under the heading of a rate, `1.2k` is 1,200."""
+    if cell.unit == CLOCK:
+        is_hours = units.seconds_per(column_unit) == units.seconds_per("hour")  # then `1:30` is an hour and a half
+        return cell._replace(value=cell.value * 60 if is_hours else cell.value, unit="s")
+    if cell.unit in MULTIPLIERS and not units.seconds_per(column_unit):
+        return cell._replace(value=cell.value * MULTIPLIERS[cell.unit], unit=column_unit, spread=None)
+    return cell if cell.unit else cell._replace(unit=column_unit)
+
+
+def _metric_and_statistic(measure: Measure, row: _Row, unit: str, cell: Cell | None) -> tuple[str, str]:
+    statistic = row.statistic or measure.statistic or "sample"
+    if statistic == "sample" and cell and cell.spread is not None:
+        statistic = "mean"
+    if statistic != "sample" and is_one_of(statistic, "percentile"):  # a question of its own, not a typical value
+        return statistic, "sample"
+    if not measure.is_main:
+        return measure.metric, statistic
+    if row.metric not in ("", "time", "rate"):
+        return row.metric, statistic
+    if units.bytes_per(unit):
+        return "memory", statistic
+    return units.metric_of(unit) or row.metric or measure.metric, statistic
+
+
+def _suits(cell: Cell, measure: Measure, row: _Row) -> bool:
+    """Whether the cell's unit can stand in this column. Among cells with units, a bare number has none to go by."""
+    if row.metric or row.unit or not measure.is_main:
+        return True
+    if not cell.unit:
+        return measure.column.cell_unit in ("", *MULTIPLIERS)
+    if measure.metric in ("time", "rate") and measure.unit:
+        return bool(units.metric_of(cell.unit))
+    return measure.metric == "value" or units.is_unit(cell.unit)
+
+
+def _add_value(
+    cell: Cell,
+    labels: dict[str, str],
+    metric: str,
+    statistic: str,
+    inverted: dict[str, str],
+    line: int,
+    reading: Reading,
+) -> None:
+    if cell.unit in inverted:
+        seconds, _ = units.to_base(cell.value, cell.unit)
+        metric = "rate" if metric == "time" else metric
+        if statistic != "stddev":
+            statistic = {"min": "max", "max": "min"}.get(statistic, statistic)
+            reading.measure(labels, metric, seconds and 1 / seconds, inverted[cell.unit], statistic, line)
+        return
+    reading.measure(labels, metric, cell.value, cell.unit, statistic, line)
+    if cell.spread is not None:
+        reading.measure(labels, metric, cell.spread, cell.spread_unit or cell.unit, "stddev", line)
+
+
+def _metrics_of_rows(reading: Reading, has_labels: bool) -> list[str]:
+    """Where each row is a metric, every time and rate is compared. Without other labels, so is every size."""
+    pairs = dict.fromkeys((row.metric, row.unit) for row in reading.measurements)
+    return [
+        metric
+        for metric, unit in pairs
+        if units.metric_of(unit)
+        or mentions(metric, "time", "rate")
+        or metric == "rate"
+        or (unit == "B" and not has_labels)
+    ]

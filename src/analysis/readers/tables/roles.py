@@ -1,0 +1,91 @@
+"""The one ordered table of rules that gives each column its role.
+
+Each rule in turn is tried on every column that has no role yet, so a test may rely on the roles above it. A wrong split
+shows as unmatched cases and a wrong merge shows as nothing, so where the data cannot decide, rows stay apart.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from analysis.readers.tables import signs
+from analysis.readers.tables.evidence import Decision, Family, Field, Role
+from analysis.readers.tables.overrides import Override
+
+
+class Rule(NamedTuple):
+    """A test, which also names the rule, and the reason that users see. With `other`, the reading is a doubt."""
+
+    role: Role
+    applies: Callable[[Field, Family], bool]
+    reason: str
+    other: Role | None = None
+
+
+RULES = [
+    Rule(Role.UNIT, signs.gives_units, "it gives each row's unit"),
+    Rule(Role.STATISTIC, signs.names_statistics, "it gives each row's statistic"),
+    Rule(Role.IGNORE, signs.is_our_bookkeeping, "it is a value's place in benchbook's own export"),
+    Rule(Role.IGNORE, signs.is_empty, "it is empty"),
+    Rule(Role.STATUS, signs.says_how_runs_ended, "it says whether each run worked"),
+    Rule(Role.METRIC, signs.names_metrics, "it says what each row measures"),
+    Rule(Role.REPEAT, signs.counts_runs, "it counts runs"),
+    Rule(Role.IGNORE, signs.numbers_rows, "it numbers the rows"),
+    Rule(Role.LABEL, signs.is_text, "it holds names"),
+    Rule(Role.RATIO, signs.is_ratio, "it is a ratio of other columns, which is recomputed"),
+    Rule(Role.DIFFERENCE, signs.is_difference, "its name says that it compares two other columns"),
+    Rule(Role.SPREAD, signs.is_spread, "it is the error or interval of another column"),
+    Rule(Role.LABEL, signs.names_a_setting, "its name is that of a setting"),
+    Rule(Role.TIME, signs.has_time_unit, "it has a unit of time"),
+    Rule(Role.RATE, signs.has_rate_unit, "its unit is a rate"),
+    Rule(Role.RATE, signs.names_a_rate, "its name means a rate"),
+    Rule(Role.TIME, signs.names_a_time, "its name means a time"),
+    Rule(Role.VALUE, signs.is_statistic_or_run, "it is named as a statistic or a run"),
+    Rule(Role.VALUE, signs.is_the_baseline, "--baseline names it"),
+    Rule(Role.VALUE, signs.is_like_a_measure, "its values are like those of a measure beside it"),
+    Rule(Role.VALUE, signs.holds_the_values, "no column is a time or a rate, and the values begin here or earlier"),
+    Rule(Role.LABEL, signs.is_swept, "it takes the same values for several cases, as a setting does"),
+    Rule(Role.IGNORE, signs.is_unneeded_aside, "it is a date, remark, limit or input that names no case"),
+    Rule(
+        Role.RESULT, signs.names_a_changed_setting, "it is named as a setting, but the sides differ in it", Role.LABEL
+    ),
+    Rule(Role.RESULT, signs.names_a_result, "its name is that of a result"),
+    Rule(Role.LABEL, signs.recurs_on_both_sides, "it tells rows apart, with the same values on both sides"),
+    Rule(Role.RESULT, signs.may_be_a_changed_sweep, "it tells rows apart, but the sides differ in it", Role.LABEL),
+    Rule(Role.RESULT, signs.differs_between_sides, "the sides differ in it"),
+    Rule(Role.RESULT, signs.varies_between_counted_runs, "it varies between the runs of one case"),
+    Rule(Role.LABEL, signs.is_the_only_setting, "nothing else tells the rows apart"),
+    Rule(Role.LABEL, signs.may_be_a_setting, "it tells rows apart, though by other values for each case", Role.IGNORE),
+    Rule(Role.LABEL, signs.stands_left, "it stands left of the measures"),
+    Rule(Role.RESULT, lambda field, _: field.is_numeric, "it looks measured, and names no case"),
+    Rule(Role.LABEL, lambda field, _: True, "it tells rows apart"),
+]
+
+
+def assign_roles(family: Family, overrides: Sequence[Override]) -> None:
+    """Decide every field of the family. The user's word comes first."""
+    for override in overrides:
+        for field in filter(override.fits, family.fields):
+            family.decisions[field] = Decision(override.role, "--column says so", override.unit)
+    if side_field := _side_field(family):
+        family.decisions[side_field] = Decision(Role.LABEL, "--baseline names one of its values")
+        family.sides = list(side_field.labels)
+    for rule in RULES:
+        for field in family.undecided():
+            if rule.applies(field, family):
+                family.decisions[field] = Decision(rule.role, rule.reason, other=rule.other)
+
+
+def _side_field(family: Family) -> Field | None:
+    """The column whose values are the sides, so that the others can be checked against both."""
+    wanted = family.baseline.lower()
+    if not wanted or any(signs.is_the_baseline(field, family) for field in family.fields):
+        return None
+    fields = [field for field in (*family.having(Role.LABEL), *family.undecided()) if not field.metric]
+    exact = (field for field in fields for value in set(field.labels) if wanted in _spellings(field, value))
+    texts = (field for field in fields if not field.is_numeric)
+    partial = (field for field in texts if any(wanted in value.lower() for value in set(field.labels)))
+    return next(exact, None) or next(partial, None)
+
+
+def _spellings(field: Field, value: str) -> tuple[str, str]:
+    return value.lower(), f"{field.header}={value}".lower()

@@ -1,0 +1,388 @@
+"""The tests behind the rules of `roles`. Each asks one thing about a field, given the roles decided before it."""
+
+from itertools import permutations
+
+from analysis.model import units
+from analysis.model.columns import MEASUREMENT_COLUMNS
+from analysis.model.vocabulary import is_numbered, is_one_of, mentions, without
+from analysis.readers.tables.evidence import MAIN_ROLES, Family, Field, Role
+from analysis.readers.tables.outcomes import is_status
+from analysis.readers.tables.ratios import is_quotient
+from analysis.readers.tables.sheet import TIMES_SIGNS, have_one_magnitude
+from analysis.readers.tables.values import CLOCK, names_a_measure
+
+STATISTICS = ("mean", "median", "min", "max", "stddev", "percentile")
+RESULTS = ("higher_is_better", "lower_is_better", "reading")
+_MOSTLY_RECURS = 0.5  # of a setting's values; a side may have run a few more or fewer
+_EPOCH_SECONDS = 1e9  # a "time" past this is a date
+_ROWS_FOR_A_PATTERN = 3  # fewer can agree by chance
+_PEERS_APART = 5  # times; columns of one quantity are mostly closer than this
+_MOST_MEASURES = 12  # bounds the search for a quotient
+
+
+# --- Columns that describe other cells
+
+
+def gives_units(field: Field, _: Family) -> bool:
+    """Its header is `unit`, and its cells are no numbers."""
+    return is_one_of(field.header, "unit") and not field.numbers
+
+
+def names_metrics(field: Field, family: Family) -> bool:
+    """It says what the numbers beside it measure, as their own headers do not."""
+    values = [other for other in family.fields if other.is_numeric and not other.says("setting")]
+    if field.is_numeric or not values or family.having(Role.METRIC):
+        return False
+    if any(units.metric_of(column.header_unit) for other in values for column in other.columns):
+        return False
+    names = set(field.sample)
+    with_units = sum(bool(units.split_header(name)[1]) for name in names)
+    are_measures = all(names_a_measure(name) or mentions(name, *RESULTS) for name in names)
+    has_a_rate = any(mentions(name, "rate") for name in names)
+    return is_one_of(field.header, "metric") or with_units > len(names) / 2 or (are_measures and has_a_rate)
+
+
+def names_statistics(field: Field, _: Family) -> bool:
+    """Its header is `statistic`, and so are its cells."""
+    known = (is_one_of(text, *STATISTICS) or text in ("sample", "once") for text in field.sample)
+    return is_one_of(field.header, "statistic") and all(known)
+
+
+def says_how_runs_ended(field: Field, _: Family) -> bool:
+    """A status, an exit code, or a flag."""
+    return is_status(field.header, field.sample)
+
+
+def is_our_bookkeeping(field: Field, family: Family) -> bool:
+    """The place of a value, in a table that benchbook exported."""
+    return field.header in ("source", "line") and set(MEASUREMENT_COLUMNS) <= {each.header for each in family.fields}
+
+
+def is_empty(field: Field, _: Family) -> bool:
+    """No cell holds anything."""
+    return not field.sample and not names_a_measure(field.header)
+
+
+# --- Repeats and text
+
+
+def counts_runs(field: Field, _: Family) -> bool:
+    """Its header or its cells name a run, a trial or a seed."""
+    name = without(field.header, "number")
+    if field.sample and all(is_numbered(text, "run", "step") for text in field.sample):
+        return not mentions(field.header, "name", "setting") and (is_one_of(name, "run", "step") or name == "section")
+    if not field.is_whole:
+        return False
+    if is_one_of(name, "run") and len(name) > 1:
+        return True
+    is_repeated = len(set(field.numbers)) < len(field.numbers)
+    return (is_one_of(name, "run", "step") or (field.header == "#" and is_repeated)) and _counts_up(field.numbers)
+
+
+def numbers_rows(field: Field, family: Family) -> bool:
+    """An index. A lone `id` names cases, though."""
+    if not field.is_whole or not (is_one_of(field.header, "number") or field.header.lower() in ("", "#", "unnamed: 0")):
+        return False
+    has_names = any(not other.is_numeric or other.says("setting") for other in family.undecided() if other is not field)
+    if field.header.lower() == "id" and not has_names:
+        return False
+    return all(len(set(column.texts)) == len(column.texts) for column in field.columns) and (
+        field.header != "" or _counts_up(field.numbers)
+    )
+
+
+def is_text(field: Field, family: Family) -> bool:
+    """Words or identifiers, other than dates and remarks."""
+    is_identifier = is_one_of(without(field.header, "number"), "identifier")
+    return (is_identifier or not field.is_numeric) and not is_aside(field, family)
+
+
+def is_aside(field: Field, family: Family) -> bool:
+    """When or where a row was measured, or a remark on it."""
+    if field.holds_dates or is_one_of(field.header, "aside"):
+        return True
+    if not field.is_numeric:
+        return is_one_of(without(field.header, "time"), "moment")
+    is_epoch = field.says("time", "moment") and min(field.numbers, default=0) > _EPOCH_SECONDS and not field.unit
+    is_time_of_day = field.unit == CLOCK and field.header.lower() == "time" and _has_other_timing(field, family)
+    is_moment = is_one_of(without(field.name, "time"), "moment") and _has_other_timing(field, family)
+    return is_epoch or is_time_of_day or is_moment
+
+
+# --- Columns computed from others
+
+
+def is_ratio(field: Field, family: Family) -> bool:
+    """Its name or its cells say so, or it is one column over another."""
+    others = [other for other in family.undecided() if other.is_numeric and other is not field]
+    if not field.is_numeric or field.metric or not field.position or not others:
+        return False
+    if field.unit in TIMES_SIGNS or (field.says("ratio") and not family.is_swept(field)):
+        return True
+    if field.unit or field.is_whole or field.says("time", "rate", "setting"):
+        return False
+    is_named_quotient = "/" in field.header and any(other.name and other.name in field.header for other in others)
+    earlier = [other for other in others if other.position < field.position and not other.says("setting")]
+    pairs = permutations(earlier[:_MOST_MEASURES], 2)
+    return is_named_quotient or (
+        len(set(field.numbers)) >= _ROWS_FOR_A_PATTERN
+        and any(is_quotient(field.columns[0], top.columns[0], bottom.columns[0]) for top, bottom in pairs)
+    )
+
+
+def is_difference(field: Field, family: Family) -> bool:
+    """Its name says so, and there are two columns that it could compare."""
+    others = [other for other in family.undecided() if other.is_numeric and not other.says("difference", "setting")]
+    return field.is_numeric and field.says("difference") and len(others) > 1
+
+
+def is_spread(field: Field, family: Family) -> bool:
+    """It is named as an error or interval of another column. A standard deviation is a statistic instead."""
+    words = ("spread", "error") if field.metric or field.says("time", "rate") else ("spread",)
+    if not field.is_numeric or is_the_baseline(field, family):
+        return False
+    if not (field.says(*words) or field.name in ("±", "+/-")) or field.says("percentile"):
+        return False
+    stem = without(field.name, *words, "time", "rate").strip("±+/%0123456789 _")
+    centres = [other for other in family.fields if other.is_numeric and not other.says(*words) and other is not field]
+    centres = [other for other in centres if names_a_measure(other.header) or other.metric]
+    has_centre = [stem_of(other.name).lower() == stem.lower() for other in centres]
+    if field.says("stddev"):  # as in `std_err`
+        return bool(centres)
+    # Beside `conv_ms` and `pool_ms`, a bare `range_ms` is one more operation.
+    is_among_series = not stem and len({stem_of(other.name) for other in centres}) > 1 and not any(has_centre)
+    return not is_among_series and (any(has_centre) or (not stem and bool(centres)))
+
+
+# --- Measures
+
+
+def is_given_to_the_run(field: Field, family: Family) -> bool:
+    """A time or rate that was a limit or an input, not a measurement."""
+    if not (field.is_numeric and _is_timing(field)) or is_the_baseline(field, family):
+        return False
+    if field.says("limit") and not field.says("time", "rate") and not _has_other_timing(field, family):
+        return is_one_of(field.name, "limit") and len(field.numbers) == 1  # as in a configuration file
+    if not _has_other_timing(field, family):
+        return False
+    recurrence = family.recurrence(field)
+    if field.says("limit") and "wall" not in field.name.lower():
+        return recurrence == 1 or field.looks_chosen
+    if recurrence is None:
+        return field.says("input") and _is_chosen_sweep(field, family)
+    others_differ = any(not family.is_same_on_both_sides(other) for other in _other_timings(field, family))
+    return recurrence == 1 and others_differ and (field.says("input") or _is_chosen_sweep(field, family))
+
+
+def has_time_unit(field: Field, family: Family) -> bool:
+    """Its header or its cells give one."""
+    return _may_be_measured(field, family) and (field.metric == "time" or field.unit == CLOCK)
+
+
+def has_rate_unit(field: Field, family: Family) -> bool:
+    """Its header or its cells give one."""
+    return _may_be_measured(field, family) and field.metric == "rate"
+
+
+def names_a_time(field: Field, family: Family) -> bool:
+    """It has no unit, but a name such as `latency`. `step_time` is one, whereas `time_step` is a setting."""
+    is_step = field.name.lower().endswith(("step", "steps")) and "per" not in field.name.lower()
+    return _may_be_named_measure(field, family) and field.says("time") and not is_step
+
+
+def names_a_rate(field: Field, family: Family) -> bool:
+    """It has no unit, but a name such as `throughput`."""
+    return _may_be_named_measure(field, family) and field.says("rate")
+
+
+def is_statistic_or_run(field: Field, family: Family) -> bool:
+    """`mean`, `std` or `run2`: alone, or after the name of another measure."""
+    if not field.is_numeric or field.unit:
+        return False
+    stems = {"", *(stem_of(other.name) for other in family.having(*MAIN_ROLES))}
+    is_statistic = field.says(*STATISTICS) and stem_of(field.name) in stems
+    return is_statistic or is_numbered(field.name, "run")
+
+
+def is_the_baseline(field: Field, family: Family) -> bool:
+    """`--baseline` names it."""
+    return field.is_numeric and family.baseline.lower() in {field.header.lower(), field.name.lower()} - {""}
+
+
+def is_like_a_measure(field: Field, family: Family) -> bool:
+    """The author's ratio sets it against a measure, or it is an average of the same magnitude as one with no unit."""
+    if not field.is_numeric or field.unit or field.says(*RESULTS):
+        return False
+    own, measures = field.columns[0], [each.columns[0] for each in family.having(Role.TIME, Role.RATE)]
+    pairs = [pair for other in measures for pair in ((own, other), (other, own))]
+    if any(is_quotient(ratio.columns[0], *pair) for ratio in family.having(Role.RATIO) for pair in pairs):
+        return True
+    unitless = (other for other in measures if not other.unit)
+    return field.says("mean", "median") and any(have_one_magnitude(own, other, _PEERS_APART) for other in unitless)
+
+
+def holds_the_values(field: Field, family: Family) -> bool:
+    """With no measure by name or unit, the values are the last columns, and two if there is one side."""
+    if family.having(Role.TIME, Role.RATE) or not field.is_numeric or is_given_to_the_run(field, family):
+        return False
+    open_fields = [each for each in family.fields if _may_hold_values(each, family)]
+    unnamed = [each for each in open_fields if not each.says(*RESULTS) and not each.unit]
+    if field not in (unnamed or open_fields[-1:]):
+        return False
+    if not unnamed:
+        return len(open_fields) == 1 and not field.unit and not field.says("higher_is_better")
+    if any(family.decisions[each].role == Role.VALUE and each.says(*STATISTICS) for each in family.having(Role.VALUE)):
+        return False
+    return field.position >= _first_value_position(unnamed, family)
+
+
+# --- Settings and other results
+
+
+def names_a_setting(field: Field, family: Family) -> bool:
+    """A name such as `batch`, unless the sides never agree on a value that tells no rows apart."""
+    return _has_a_settings_name(field) and not _changed_between_sides(field, family)
+
+
+def names_a_changed_setting(field: Field, _: Family) -> bool:
+    """What `names_a_setting` has left."""
+    return _has_a_settings_name(field)
+
+
+def is_swept(field: Field, family: Family) -> bool:
+    """It takes the same values, equally often, for several cases or on both sides."""
+    return family.is_swept(field)
+
+
+def is_unneeded_aside(field: Field, family: Family) -> bool:
+    """A date, remark or input that does not tell rows apart in the same way on both sides."""
+    if not (is_aside(field, family) or is_given_to_the_run(field, family)):
+        return False
+    if not family.tells_rows_apart(field):
+        return True
+    recurrence = family.recurrence(field)
+    if recurrence is None:
+        return is_aside(field, family)
+    return recurrence < _MOSTLY_RECURS or (is_aside(field, family) and not family.is_same_on_both_sides(field))
+
+
+def names_a_result(field: Field, _: Family) -> bool:
+    """A name such as `accuracy` or `memory`, or a percentage."""
+    return field.is_numeric and (field.says(*RESULTS) or field.unit == "%" or "%" in field.header)
+
+
+def recurs_on_both_sides(field: Field, family: Family) -> bool:
+    """It tells rows apart, and the sides mostly have the same values."""
+    return family.tells_rows_apart(field) and (family.recurrence(field) or 0) >= _MOSTLY_RECURS
+
+
+def may_be_a_changed_sweep(field: Field, family: Family) -> bool:
+    """It tells rows apart by round values that the sides do not share."""
+    return field.looks_chosen and family.recurrence(field) is not None and family.tells_rows_apart(field)
+
+
+def differs_between_sides(field: Field, family: Family) -> bool:
+    """A case has other values on each side."""
+    return family.recurrence(field) is not None and not family.is_same_on_both_sides(field)
+
+
+def varies_between_counted_runs(field: Field, family: Family) -> bool:
+    """It differs between rows that a counter already marks as runs of one case."""
+    return field.is_numeric and family.has_counted_runs() and family.tells_rows_apart(field)
+
+
+def is_the_only_setting(field: Field, family: Family) -> bool:
+    """Nothing else names a case, and its values are round or come first."""
+    is_plausible = field.looks_chosen or (stands_left(field, family) and _is_in_order(field))
+    return not family.having(Role.LABEL) and is_plausible and family.tells_rows_apart(field)
+
+
+def may_be_a_setting(field: Field, family: Family) -> bool:
+    """Rows differ in it and in no label, and it may be a setting by its values or its place."""
+    return family.tells_rows_apart(field) and (field.looks_chosen or stands_left(field, family))
+
+
+def stands_left(field: Field, family: Family) -> bool:
+    """Settings come before the measures, and are not fractions with many digits."""
+    is_left = all(field.position < measure.position for measure in family.having(*MAIN_ROLES))
+    return is_left and (field.is_whole or field.looks_chosen or not field.position)
+
+
+def stem_of(name: str) -> str:
+    """What a measure's name says besides "time" and its statistic."""
+    return without(name, "time", "rate", "value", *STATISTICS)
+
+
+def _is_in_order(field: Field) -> bool:
+    numbers = [cell.value for cell in field.columns[0].cells if cell]
+    return sorted(numbers) in (numbers, numbers[::-1])
+
+
+def _counts_up(numbers: list[float]) -> bool:
+    distinct = set(numbers)
+    return min(distinct, default=2) <= 1 and (max(distinct) <= len(distinct) or len(distinct) > 100)
+
+
+def _is_timing(field: Field) -> bool:
+    return bool(field.metric) or field.unit == CLOCK or field.says("time", "rate")
+
+
+def _other_timings(field: Field, family: Family) -> list[Field]:
+    others = (other for other in family.fields if other is not field and other.is_numeric and _is_timing(other))
+    return [other for other in others if not other.says("spread", "stddev") and not is_one_of(other.name, "limit")]
+
+
+def _has_other_timing(field: Field, family: Family) -> bool:
+    return bool(_other_timings(field, family))
+
+
+def _is_chosen_sweep(field: Field, family: Family) -> bool:
+    """Before the settings are known, only a repeated value shows a sweep."""
+    is_repeated = all(len(set(column.texts)) < len(column.texts) for column in field.columns)
+    return is_repeated and field.looks_chosen and family.is_swept(field)
+
+
+def _may_be_measured(field: Field, family: Family) -> bool:
+    return field.is_numeric and not is_aside(field, family) and not is_given_to_the_run(field, family)
+
+
+def _may_be_named_measure(field: Field, family: Family) -> bool:
+    is_other_quantity = field.unit == "%" or "%" in field.header or units.bytes_per(field.unit)
+    return _may_be_measured(field, family) and not is_other_quantity and not field.says("number", "reading")
+
+
+def _may_hold_values(field: Field, family: Family) -> bool:
+    if field in family.decisions:
+        return family.decisions[field].role == Role.VALUE
+    is_first_of_several = not field.position and len(family.fields) > 1 and not family.having(Role.LABEL)
+    return field.is_numeric and not (is_first_of_several or _has_a_settings_name(field) or is_aside(field, family))
+
+
+def _first_value_position(fields: list[Field], family: Family) -> int:
+    """The first that is surely a value, or else the last; and then any like it on its left."""
+    measured = [each for each in fields if not each.is_whole and not family.is_swept(each)]
+    named = [each for each in fields if each.says("value") or is_the_baseline(each, family)]
+    changed = [each for each in fields if differs_between_sides(each, family)]
+    first = min(map(fields.index, measured + named + changed), default=len(fields) - 1)
+    needs_a_peer = first == len(fields) - 1 and not changed and not fields[first].says("value")
+    while first and not family.is_swept(fields[first - 1]):
+        if not (
+            needs_a_peer or have_one_magnitude(fields[first - 1].columns[0], fields[first].columns[0], _PEERS_APART)
+        ):
+            break
+        first, needs_a_peer = first - 1, False
+    return fields[first].position
+
+
+def _has_a_settings_name(field: Field) -> bool:
+    is_result = field.says("higher_is_better", "lower_is_better") or (field.says("reading") and not field.is_whole)
+    could_be_set = field.is_whole or field.looks_chosen or bool(field.unit) or not field.position
+    return field.is_numeric and field.says("setting") and could_be_set and not is_result and not _is_timing(field)
+
+
+def _changed_between_sides(field: Field, family: Family) -> bool:
+    """One value for each side is left to the matching of cases, which says that it differs."""
+    recurrence = family.recurrence(field)
+    if recurrence is None or recurrence >= _MOSTLY_RECURS or len(set(field.labels)) <= len(set(family.sides)):
+        return False
+    return bool(family.having(Role.LABEL)) and not (family.tells_rows_apart(field) and field.looks_chosen)

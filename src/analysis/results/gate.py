@@ -1,0 +1,87 @@
+"""The gate's decision over all comparisons, with each reason for failing."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from analysis.metrics.compare import gaps
+from analysis.metrics.compare.gate import Limits, slowdown
+from analysis.model.labels import Labelled
+from analysis.model.notes import Note
+from analysis.model.wording import percent
+from analysis.results.comparison import Comparison
+
+_BROKEN, _ABSENT = math.inf, 0.0  # how bad they are beside a slowdown, which is a share above zero
+
+
+class Gate(NamedTuple):
+    """`reasons` are sentences, worst first. `unchecked` counts the baseline's cases that have no ratio to judge."""
+
+    limits: Limits
+    reasons: tuple[str, ...]
+    unchecked: int
+
+    @property
+    def failed(self) -> bool:
+        """Whether there is any reason."""
+        return bool(self.reasons)
+
+
+def judge(comparisons: Sequence[Comparison], limits: Limits) -> Gate | None:
+    """None if no limit is set."""
+    if not limits.is_on:
+        return None
+    names_candidates = len({each.candidate for each in comparisons}) > 1
+    names_metrics = len({each.metric for each in comparisons}) > 1
+    found, unchecked = [], set()
+    for each in comparisons:
+        whose = f"{each.candidate}: " if names_candidates else ""
+        reasons = [*_breakages(each), *_slowdowns(each, limits, names_metrics)]
+        absent = _names(each.unscored)[each.unscored.data["reason"].isin(gaps.UNCHECKED)]
+        unchecked |= {whose + name for name in absent}
+        if limits.require_all:
+            reasons += [(_ABSENT, f"{name} has no result to compare in the candidate") for name in absent]
+        found += [(badness, whose + reason) for badness, reason in reasons]
+    worst_first = dict.fromkeys(reason for _, reason in sorted(found, key=lambda pair: -pair[0]))
+    return Gate(limits, tuple(worst_first), len(unchecked))
+
+
+def idle_thresholds(comparisons: Sequence[Comparison], limits: Limits) -> Iterator[Note]:
+    """A doubt for each threshold that fits nothing, as a misspelt one would let a regression through."""
+    for threshold in limits.thresholds:
+        tables = ((rows.labels, each.metric) for each in comparisons for rows in (each.scores, each.unscored))
+        if not any(threshold.applies(labels, metric).any() for labels, metric in tables):
+            advice = "Check its spelling, or add the metric with --metric."
+            yield Note(f"--threshold “{threshold.text}” fits no case or metric that is compared. {advice}", doubt=True)
+
+
+def _breakages(comparison: Comparison) -> Iterator[tuple[float, str]]:
+    broken, unscored = comparison.failures.data, comparison.unscored.data
+    for name, reason in zip(
+        _names(comparison.failures)[broken["fails_gate"]], broken["reason"][broken["fails_gate"]], strict=True
+    ):
+        yield _BROKEN, f"{name} is broken ({reason})"
+    is_worse = unscored["reason"].isin([gaps.ROSE_FROM_ZERO, gaps.FELL_TO_ZERO])
+    for name, reason in zip(_names(comparison.unscored)[is_worse], unscored["reason"][is_worse], strict=True):
+        yield _BROKEN, f"{name}: {comparison.metric} {reason}"
+
+
+def _slowdowns(comparison: Comparison, limits: Limits, names_metrics: bool) -> Iterator[tuple[float, str]]:
+    scores, metric = comparison.scores, comparison.metric
+    if not scores.data["fails_gate"].any():
+        return
+    names, percents = scores.names(), limits.for_cases(scores.labels, metric)
+    for case, speedup in scores.data.loc[scores.data["fails_gate"], "speedup"].items():
+        subject = names[case]
+        if subject == "all":
+            subject = str(metric)
+        elif names_metrics or not metric.is_speed:
+            subject = f"{metric.name} of {subject}"
+        change = f"{percent(slowdown(speedup))} {'slower' if metric.is_speed else 'worse'}"
+        yield slowdown(speedup), f"{subject} is {change} (limit {percents[case]:g}%)"
+
+
+def _names(rows: Labelled) -> pd.Series:
+    return rows.names(every_label=True).replace("all", "the run")

@@ -1,0 +1,220 @@
+"""The gate: what fails it, what does not, and how it says so."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from builders import kernel_csv, messages, times_csv
+from conftest import ROOT
+
+from analysis import InputError, compare
+from analysis.publish.writing import Update
+
+COMMAND = [Path(sys.executable).with_name("benchbook"), "compare", ROOT / "data/examples/repeats.csv", "--baseline"]
+
+
+@pytest.fixture
+def gate(write):
+    def run(old, new, fail_if_slower=5, **options):
+        return compare(write("old", old), write("new", new), fail_if_slower=fail_if_slower, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["OOM", "CUDA out of memory", "timed out", ">600s (timeout)", "RuntimeError", "segfault", "NaN", "inf", "0", "-1",
+     "DNF", "#DIV/0!", "❌", "gibberish"],
+)  # fmt: skip
+@pytest.mark.parametrize(
+    "layout", ["case,time_ms\na,1.5\nb,{}\n", "case  time_ms\nb     {}\na     1.5\n", "case,time_ms\nb,{}\n"]
+)
+def test_a_case_that_broke_fails_and_a_repaired_one_passes(cell, layout, gate):
+    if layout.count("\n") == 2 and cell == "gibberish":
+        cell = "failed"  # with no number in it, a table shows only by a known word
+    result = gate(layout.format("2.5"), layout.format(cell))
+    assert [reason.split(" (")[0] for reason in result.gate_reasons] == ["b is broken"]
+    assert result[0].broken[["case", "side"]].to_numpy().tolist() == [["b", "candidate"]]
+    if "1.5" in layout:
+        assert not gate(layout.format(cell), layout.format("2.5")).gate_failed
+        assert not gate(layout.format(cell), layout.format(cell)).gate_failed
+
+
+@pytest.mark.parametrize(
+    ("column", "fine", "broken"),
+    [
+        ("status", "ok", "CRASHED"),
+        ("exit_code", "0", "137"),
+        ("success", "True", "False"),
+        ("failed", "0", "1"),
+        ("error", "", "cannot allocate"),
+        ("notes", "no errors", "killed after 3 steps"),
+        ("how", "pass", "fail"),
+    ],
+)
+def test_a_column_may_say_that_a_quick_run_broke(column, fine, broken, gate):
+    table = f"case,time_s,{column}\na,1.5,{fine}\nb,{{}},{{}}\n"
+    assert gate(table.format(9, fine), table.format(1, broken)).gate_failed
+    assert not gate(table.format(9, fine), table.format(1, fine)).gate_failed
+
+
+def test_a_json_record_of_a_run_that_broke(gate):
+    first = '{"name": "a", "time_ms": 3, "status": "ok"}\n'
+    assert gate(
+        first + '{"name": "b", "time_ms": 3, "status": "ok"}\n', first + '{"name": "b", "status": "oom"}\n'
+    ).gate_failed
+
+
+def test_a_case_fails_if_it_breaks_more_often(gate):
+    def runs(broken):
+        return times_csv({"a": ["OOM"] * broken + [1.5] * (4 - broken)})
+
+    assert gate(runs(1), runs(3)).gate_reasons == ("a is broken (OOM, in 3 of 4 runs)",)
+    assert [gate(runs(1), runs(broken)).gate_failed for broken in (0, 1)] == [False, False]
+
+
+def test_a_broken_side_of_one_table(write):
+    wide, long = "case,old_ms,new_ms\na,1,OOM\n", "impl,case,ms\nold,a,1\nnew,a,OOM\n"
+    assert [compare(write("t", text), baseline="old", fail_if_slower=5).gate_failed for text in (wide, long)] == [
+        True
+    ] * 2
+
+
+def test_copies_alone_are_broken_only_beside_kernels(gate):
+    copies = {"[CUDA memcpy HtoD]": (1, 900)}
+    assert gate(kernel_csv(copies | {"k": (1, 50)}), kernel_csv(copies)).gate_reasons == (
+        "the run is broken (no kernels)",
+    )
+    assert not gate(kernel_csv(copies), kernel_csv(copies)).gate_failed
+
+
+@pytest.mark.parametrize("row", ["", "b,\n", "b,n/a\n", "b,skipped\n"])
+def test_an_absent_case_is_a_doubt_unless_all_are_required(row, gate):
+    sides = "case,time_s\na,1\nb,2\n", f"case,time_s\na,1\n{row}new,5\n"
+    result = gate(*sides)
+    assert (result.gate_failed, ["--require-all" in note.message for note in result[0].notes]) == (False, [True])
+    assert gate(*sides, fail_if_slower=None, require_all=True).gate_reasons == (
+        "b has no result to compare in the candidate",
+    )
+
+
+def test_each_case_is_gated_on_its_own_main_metric(gate):
+    table = "case,value,unit\nload,5,ms\nstream,{},tokens/s\nheap,{},MB\n"
+    assert not gate(table.format(10, 10), table.format(20, 5)).gate_failed
+    result = gate(table.format(10, 10), table.format(5, 30))
+    assert [each.metric.name for each in result] == ["time", "rate", "memory"]
+    assert result.gate_reasons == (
+        "memory of heap is 200.0% worse (limit 5%)",
+        "rate of stream is 100.0% slower (limit 5%)",
+    )
+
+
+def test_other_metrics_are_gated_when_asked_for(gate):
+    table = "case,time_ms,mem_mb,accuracy\na,5,{},{}\n"
+    old, new = table.format(100, 0.9), table.format(150, 0.45)
+    assert (len(gate(old, new)), gate(old, new).gate_failed) == (1, False)
+    assert [each.speedup.geomean for each in gate(old, new, metric="all")] == pytest.approx([1, 2 / 3, 0.5])
+    assert [each.metric.name for each in gate(old, new, metric=["memory", "time"])] == ["memory", "time"]
+    assert not gate(new, old, metric="all").gate_failed
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "failing"),
+    [
+        ([], ["b", "a"]),
+        (["b=50"], ["a"]),
+        (["case=b=50%", "a=20"], []),
+        (["time=50"], []),
+        (["metric=time=50", "b=1"], ["b"]),
+        ({"*": 15}, ["b"]),
+    ],
+)
+def test_thresholds(thresholds, failing, gate):
+    result = gate(times_csv({"a": [10], "b": [10]}), times_csv({"a": [11], "b": [13]}), thresholds=thresholds)
+    assert [reason.split()[0] for reason in result.gate_reasons] == failing
+
+
+def test_a_threshold_that_fits_nothing_or_is_none(gate):
+    sides = times_csv({"a": [10]}), times_csv({"a": [11]})
+    assert "“decod” fits no case" in messages(gate(*sides, thresholds="decod=1"))
+    for text in ("decode", "decode=fast", "=5", "a=-1", "a=nan"):
+        with pytest.raises(InputError, match="threshold"):
+            gate(*sides, thresholds=text)
+
+
+def test_reasons_come_worst_first(write, benchbook):
+    old, new = times_csv(dict.fromkeys("abcd", (10,))), times_csv({"a": [12], "b": [30], "c": ["OOM"]})
+    run = benchbook(
+        "compare", write("a", old), write("b", new), "--fail-if-slower", 5, "--require-all", "--format", "json"
+    )
+    assert (run.status, [reason[0] for reason in run.json["gate"]["reasons"]]) == (1, ["c", "b", "a", "d"])
+
+
+def test_a_confirmed_change_under_the_threshold_is_no_alarm(write, benchbook):
+    times = [100 + run / 100 for run in range(8)]
+    paths = write("a", times_csv({"a": times})), write("b", times_csv({"a": [time * 1.02 for time in times]}))
+    (case,) = benchbook("compare", *paths, "--fail-if-slower", 5, "--format", "json").json["comparisons"][0]["cases"]
+    assert (case["verdict"], case["within_threshold"]) == ("slower", True)
+    run = benchbook("compare", *paths, "--fail-if-slower", 5)
+    assert (run.status, run.out.count("within threshold"), "!" in run.out) == (0, 2, False)
+
+
+def test_a_trade_off_is_called_one(write, benchbook):
+    path = write(
+        "t.md", "| metric | old | new |\n|-|-|-|\n| p99 (ms) | 50 | 100 |\n| throughput (req/s) | 200 | 300 |\n"
+    )
+    assert (
+        "trade-off: better rate (1.50×), but worse p99 (2.00×)" in benchbook("compare", path, "--baseline", "old").out
+    )
+
+
+def test_markdown_mentions_nobody(write, benchbook):
+    paths = (write(side, times_csv({"@octocat": [time]})) for side, time in (("a", 1), ("@team", 2)))
+    out = benchbook("compare", *paths, "--fail-if-slower", 5, "--format", "markdown").out
+    assert out.count("@") == out.count("@&#8203;") > 2
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-", ">/dev/full 2>/dev/full"])
+def test_output_that_cannot_be_written_exits_with_2(redirection):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "old", "--fail-if-slower", "5"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (run.returncode, "Traceback" in run.stderr) == (2, False)
+
+
+def test_a_closed_pipe_exits_with_2():
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = subprocess.run([*COMMAND, "old", "--fail-if-slower", "5"], stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (run.returncode, b"cannot be written" in run.stderr) == (2, True)
+
+
+def test_a_fault_of_our_own_is_not_a_failed_gate(benchbook, monkeypatch):
+    monkeypatch.setattr("analysis.cli.load", lambda *_, **__: 1 / 0)
+    assert benchbook("compare", "a", "b", "--fail-if-slower", 5).status == 2
+
+
+@pytest.mark.parametrize("writes", range(4))
+@pytest.mark.parametrize("earlier", [None, {"a": b"0", "gone": b"0"}])
+def test_a_run_killed_while_writing_does_not_block_the_next(writes, earlier, tmp_path, monkeypatch):
+    def update_until_killed(files):
+        real, done = Path.replace, []
+
+        def replace(draft, path):
+            if len(done) == writes:
+                raise KeyboardInterrupt
+            done.append(real(draft, path))
+
+        with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+            patched.setattr(Path, "replace", replace)
+            Update(tmp_path, files).apply()
+
+    if earlier:
+        Update(tmp_path, earlier).apply()
+    for version in (b"1", b"2"):
+        update_until_killed(dict.fromkeys(["a", "b", "tables/c"], version))
+    Update(tmp_path, dict.fromkeys(["a", "b", "tables/c"], b"3")).apply()
+    left = {path.name: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".json"}
+    assert left == dict.fromkeys("abc", b"3")
