@@ -1,5 +1,8 @@
 """Tables as people publish them."""
 
+import itertools
+
+import openpyxl
 import pytest
 from builders import messages
 from tabulate import tabulate
@@ -144,3 +147,204 @@ def test_an_operation_called_sum_is_a_case(write):
 
 def test_a_second_copy_of_a_table_adds_no_repeats(write):
     assert summarize(write("a", "case,time_s\na,1.2345\nb,2.3456\n" * 5)).cases["repeats"].tolist() == [1, 1]
+
+
+def speedups(result):
+    return dict(zip(result.scores.names(every_label=True), result.cases["speedup"].round(6), strict=True))
+
+
+def doubts(result):
+    notes = [*result.notes, *(note for each in getattr(result, "comparisons", ()) for note in each.notes)]
+    return [note.message for note in notes if note.doubt]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("job,elapsed\na,1:02:03\nb,0 days 00:00:01.5\n", [("a", 3723), ("b", 1.5)]),
+        ("job,time\na,1h 30m\n", [("a", 5400)]),
+        ("time,job,wall_s\n10:00:01,a,2\n10:00:09,b,3\n", [("a wall", 2), ("b wall", 3)]),
+        ("start_time,job,wall_s\n1700000001.5,a,2\n1700000009.5,a,3\n", [("a wall", 2), ("a wall", 3)]),
+        ("Times in ms\n\ngpu,vit_s,vit_b\nt4,1.5,4.5\n", [("t4 vit_s", 1.5e-3), ("t4 vit_b", 4.5e-3)]),
+        ("case,time,size\n,ms,MB\na,2,64\n", [("a 64", 2e-3)]),
+        ("case,time_ms,ci_low_ms,ci_high_ms,error\na,2,1,3,0.5\n", [("a", 2e-3)]),
+        ("case,time_ms,max\na,2,1840\n", [("a", 2e-3)]),
+        ("case,time_ms,time_ms\na,2,3\n", [("a", 2e-3), ("a time_ms (2)", 3e-3)]),
+        ("case  time_ms\nTraining\na     2\nInference\na     1\n", [("a Training", 2e-3), ("a Inference", 1e-3)]),
+        ("Run 1\ncase,time_s\na,1\n\nRun 2\ncase,time_s\na,2\n", [("a", 1), ("a", 2)]),
+        ('{"results": [{"op": "a", "config": {"n": 8}, "times_ms": [1, 2]}]}', [("a 8", 1e-3), ("a 8", 2e-3)]),
+        ("fp16:\nconv took 2 ms\nfp32:\nconv took 4 ms\n", [("fp16 conv", 2e-3), ("fp32 conv", 4e-3)]),
+        ("Run 1: 2.5 s\nRun 2: 3.5 s\ntimeout: 60 s\n", [("", 2.5), ("", 3.5)]),
+        ('"time_ms","mem_mb"\n"conv",2,9\n"pool",3,9\n', [("conv", 2e-3), ("pool", 3e-3)]),
+    ],
+)
+def test_more_times(text, expected, read):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "speedup"),
+    [
+        ("8 Gbps", "2 GB/s", 2),
+        ("8 Gbit/s", "1 GiB/s", 1.073742),
+        ("60 rows/min", "2 rows/s", 2),
+        ("1 ops/us", "2 Mops/s", 2),
+        ("500 Hz", "1 kHz", 2),
+        ("30 fps", "60 frames/s", 2),
+        ("1 M tokens/s", "2000000 tok/s", 2),
+        ("2 s/it", "1 it/s", 2),
+        ("500 ms/step", "4 steps/s", 2),
+    ],
+)
+@pytest.mark.parametrize("form", ["case,speed\na,{0} {1}\n", "case,speed ({1})\na,{0}\n"])
+def test_units_convert(old, new, speedup, form, write):
+    sides = (write(name, form.format(*text.split(" ", 1))) for name, text in (("a", old), ("b", new)))
+    assert speedups(compare(*sides)[0]) == {"a": speedup}
+
+
+@pytest.mark.parametrize(("old", "new"), [("tokens/s", "images/s"), ("gbps", "GB/s"), ("ms", "GB/s"), ("Hz", "TFLOPS")])
+def test_other_units_are_refused(old, new, write):
+    with pytest.raises(InputError, match=new):
+        compare(write("a", f"case,x ({old}),mem_mb\na,1,5\n"), write("b", f"case,x ({new}),mem_mb\na,2,5\n"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "flag", "expected"),
+    [
+        ("op,zuk,ms\na,1,8\na,2,8.2\nb,4,9\nb,8,9\n", "op,zuk,ms\na,3,4\na,5,4.1\nb,6,9\nb,7,9\n",
+         "zuk=ignore", {"a": 2, "b": 1}),
+        ("op,size,ms\na,811,8\nb,977,9\n", "op,size,ms\na,803,4\nb,951,9\n", "size=ignore", {"a": 2, "b": 1}),
+        ("op,zuk_s,ms\na,30,8\nb,60,9\n", "op,zuk_s,ms\na,30,4\nb,60,9\n", "zuk_s=ignore", {"a": 2, "b": 1}),
+        ("op,gpu,ms\na,T4,8\nb,T4,9\n", "op,gpu,ms\na,L4,4\nb,L4,9\n", "gpu=ignore", {"a": 2, "b": 1}),
+        ("op,elapsed\na,1:30\n", "op,elapsed\na,0:45\n", "elapsed=time:hour", {"a": 2}),
+    ],
+)  # fmt: skip
+def test_a_doubt_gives_the_flag_that_settles_it(old, new, flag, expected, write):
+    sides = write("a", old), write("b", new)
+    assert all(f"--column {flag}" in doubt for doubt in doubts(compare(*sides)) or [""])
+    for result in (compare(*sides, columns=flag), compare(*map(load, sides), columns=[flag])):
+        assert (speedups(result[0]), doubts(result)) == (expected, [])
+
+
+def test_columns_overrule_roles_and_units(write):
+    logs = load(write("a", "Run,wall,time_ms\n1,5,60\n2,7,60\n"), columns=["run=label", "wall=time:ms", "time=ignore"])
+    assert logs.measurements[["run", "value"]].to_numpy().tolist() == [["1", 5e-3], ["2", 7e-3]]
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("wall", "NAME=ROLE"),
+        ("wall=cost", "NAME=ROLE"),
+        ("wall=time:GB/s", "no unit of a time"),
+        ("wal=time", "case, wall"),
+    ],
+)
+def test_a_column_option_that_cannot_apply(flag, cause, write, benchbook):
+    run = benchbook("summary", write("a", "case,wall\na,5\n"), "--column", flag)
+    assert (run.status, cause in run.err) == (2, True)
+
+
+def test_loaded_logs_are_checked_against_each_other_too(write):
+    old, new = write("a", "op,zuk,time\na,811,8\nb,977,9\n"), write("b", "op,zuk,time\na,803,4\nb,951,9\n")
+    (result,) = compare(load(old).assume_unit("ms"), load(new).assume_unit("ms"))
+    assert (speedups(result), result.cases["baseline"].tolist()) == ({"a": 2, "b": 1}, pytest.approx([8e-3, 9e-3]))
+
+
+def test_every_answer_says_how_each_column_was_read(write, benchbook):
+    header = "op,run,time_ms,sem_ms,loss,status,date"
+    path = write("a.csv", f"{header}\na,1,8,0.1,0.31,ok,2026-01-05\na,2,9,0.2,0.37,ok,2026-01-05\n")
+    line = (
+        "Read a.csv as: cases by op; time_ms as a time in ms, lower is better; 2 repeats; other results loss; "
+        "failures from status; ignored run, sem_ms, date."
+    )
+    for arguments in (["summary", path], ["compare", path, path]):
+        assert line in benchbook(*arguments).out
+        content = benchbook(*arguments, "--format", "json").json
+        assert line in [note["message"] for note in content["notes"]]
+        assert [column["name"] for column in content["readings"][0]["columns"]] == header.split(",")
+
+
+def test_inspect(write, benchbook):
+    path = write("log", "Starting\nBenchmarkA-2 9 5 ns/op\nok\n\ncase,time_ms\na,1\nb,2\nbye\n")
+    out = benchbook("inspect", path).out
+    for text in (
+        "Lines 2 read as: Go benchmark",
+        "Lines 5-7 read as: table",
+        "lines 1, 3-4, and any after line 7",
+        "it holds names",
+    ):
+        assert text in out
+    readings = benchbook("inspect", path, "--column", "case=repeat", "--format", "json").json["readings"]
+    assert readings[1]["columns"][0] == {"name": "case", "role": "repeat", "unit": None, "reason": "--column says so"}
+
+
+@pytest.mark.parametrize(
+    ("times", "is_doubt"),
+    [
+        ([10, 10.1, 10.2, 30, 30.3, 30.1], True),
+        ([10, 10.1, 15, 15.1], True),
+        ([1, 10, 100], True),
+        ([10, 10.1, 9.9, 10.2, 95], False),
+        ([1, 10, 10.1], False),
+        ([6, 8, 9, 13, 15, 19], False),
+        ([10 + run / 100 for run in range(40)] + [30, 31], False),
+    ],
+)
+def test_repeats_in_groups_far_apart_are_a_doubt_from_any_reader(times, is_doubt, write):
+    table = "case,time_s\n" + "".join(f"a,{time}\n" for time in times)
+    for path in (write("a", table), write("b", "".join(f"BenchmarkA-2 9 {time} ns/op\n" for time in times))):
+        for result in (summarize(path), compare(path, path)):
+            assert ["groups far apart" in doubt for doubt in doubts(result)] == [True] * is_doubt
+
+
+@pytest.mark.parametrize(
+    ("names", "cases"),
+    [
+        (["run1.csv", "run2.csv", "run3.csv"], 1),
+        (["bench_0.txt", "bench_1.txt", "bench_2.txt"], 1),
+        (["seed=7.csv", "seed=42.csv", "seed=1234.csv"], 1),
+        (["2026-01-05.csv", "2026-01-06.csv", "2026-01-07.csv"], 1),
+        (["a.csv", "b.csv", "c.csv"], 1),
+        (["fp16.csv", "fp32.csv", "int8.csv"], 3),
+        (["eager.csv", "graph.csv", "jit.csv"], 3),
+        (["bs1.csv", "bs2.csv", "bs4.csv"], 3),
+        (["out_128.csv", "out_256.csv", "out_512.csv"], 3),
+        (["small/run1.csv", "small/run2.csv", "large/run1.csv"], 2),
+    ],
+)
+def test_file_names_that_give_a_setting_are_cases(names, cases, write, tmp_path):
+    for side, number in itertools.product("ab", range(3)):
+        write(f"{side}/{names[number]}", f"op,time_ms\nx,1{number}.{ord(side)}\n")
+    assert len(compare(tmp_path / "a", tmp_path / "b")[0].cases) == cases
+    for role, count in (("label", 3), ("repeat", 1)):
+        assert len(compare(tmp_path / "a", tmp_path / "b", columns=f"file={role}")[0].cases) == count
+
+
+def test_a_workbook_with_titles_merged_headers_and_several_sheets(tmp_path, write):
+    book = openpyxl.Workbook()
+    for sheet, time in ((book.active, 2), (book.create_sheet("GPU"), 1)):
+        for row in ([], [None, None, "fp32", None, "fp16"], [None, "model", *["fwd (ms)", "bwd (ms)"] * 2]):
+            sheet.append(row)
+        sheet.append([None, "bert", time, 4, 6, "OOM"])
+    book.save(tmp_path / "a.xlsx")
+    logs = load(tmp_path / "a.xlsx")
+    assert logs.measurements.iloc[3][["table", "model", "group", "series", "value", "line"]].tolist() == [
+        "GPU", "bert", "fp32", "fwd", 1e-3, 4,
+    ]  # fmt: skip
+    assert (len(logs.measurements), len(logs.failures)) == (6, 2)
+    with pytest.raises(InputError, match="cut off or damaged"):
+        load(write("cut.xlsx", (tmp_path / "a.xlsx").read_bytes()[:-50]))
+
+
+def test_damaged_json_records(write):
+    lines = '{"op": "a", "time_ms": 1}\n{"op": "b", "time_ms": \n{"op": "c", "time_ms": 3}\n'
+    logs = load(write("a", lines))
+    assert (logs.measurements["line"].tolist(), [note.line for note in logs.notes if note.doubt]) == ([1, 3], [2])
+    with pytest.raises(InputError, match="b:3: the JSON is cut off"):
+        load(write("b", '[\n{"op": "a", "time_ms": 1},\n{"op": "b", "ti'))
+
+
+def test_a_configuration_file_among_the_logs_is_no_benchmark(write):
+    write("runs/config.json", '{"timeout_ms": 500, "batch": 8}\n')
+    assert load(write("runs/a.csv", "case,time_s\na,1\n").parent).measurements["value"].tolist() == [1]

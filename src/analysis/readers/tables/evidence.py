@@ -158,16 +158,16 @@ class Family:
         return bool(first) and first == rest
 
     def is_swept(self, candidate: Field) -> bool:
-        """Whether it tells rows apart as a planned setting does: the same values, equally often, more than once."""
-        if not self.tells_rows_apart(candidate) or (self.recurrence(candidate) or 1) < 1:
+        """Whether it tells rows apart as a planned setting does: the same values for each case, equally often."""
+        if not self.tells_rows_apart(candidate) or self.recurrence(candidate) not in (None, 1):
             return False
-        groups: dict[Hashable, Counter[str]] = defaultdict(Counter)
+        groups: dict[tuple[Hashable, Hashable], Counter[str]] = defaultdict(Counter)
         for side, case, value in zip(self.sides, self._cases(), candidate.labels, strict=True):
             groups[side, case][value] += 1
         is_even = all(len(set(uses.values())) == 1 for uses in groups.values())
-        recurs_between_cases = len({frozenset(uses) for uses in groups.values()}) <= len(groups) / 2
+        sweeps = [frozenset(uses) for (side, _), uses in groups.items() if side == self.sides[0]]
         has_repeats = all(min(uses.values()) > 1 for uses in groups.values())
-        return self.recurrence(candidate) != 0 and is_even and (recurs_between_cases or has_repeats)
+        return is_even and (has_repeats or len(set(sweeps)) <= len(sweeps) / 2)
 
     def _cases(self) -> list[tuple[str, ...]]:
         """Each row's labels so far, less those that only name its side."""

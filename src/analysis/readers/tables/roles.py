@@ -49,10 +49,10 @@ RULES = [
         Role.RESULT, signs.names_a_changed_setting, "it is named as a setting, but the sides differ in it", Role.LABEL
     ),
     Rule(Role.RESULT, signs.names_a_result, "its name is that of a result"),
+    Rule(Role.RESULT, signs.varies_between_counted_runs, "it varies between the runs of one case"),
     Rule(Role.LABEL, signs.recurs_on_both_sides, "it tells rows apart, with the same values on both sides"),
     Rule(Role.RESULT, signs.may_be_a_changed_sweep, "it tells rows apart, but the sides differ in it", Role.LABEL),
     Rule(Role.RESULT, signs.differs_between_sides, "the sides differ in it"),
-    Rule(Role.RESULT, signs.varies_between_counted_runs, "it varies between the runs of one case"),
     Rule(Role.LABEL, signs.is_the_only_setting, "nothing else tells the rows apart"),
     Rule(Role.LABEL, signs.may_be_a_setting, "it tells rows apart, though by other values for each case", Role.IGNORE),
     Rule(Role.LABEL, signs.stands_left, "it stands left of the measures"),

@@ -16,6 +16,7 @@ RESULTS = ("higher_is_better", "lower_is_better", "reading")
 _MOSTLY_RECURS = 0.5  # of a setting's values; a side may have run a few more or fewer
 _EPOCH_SECONDS = 1e9  # a "time" past this is a date
 _ROWS_FOR_A_PATTERN = 3  # fewer can agree by chance
+_SWEEP_RANGE = 2  # times, from its least value to its greatest; a reading drifts less
 _PEERS_APART = 5  # times; columns of one quantity are mostly closer than this
 _MOST_MEASURES = 12  # bounds the search for a quotient
 
@@ -250,7 +251,7 @@ def names_a_changed_setting(field: Field, _: Family) -> bool:
 
 
 def is_swept(field: Field, family: Family) -> bool:
-    """It takes the same values, equally often, for several cases or on both sides."""
+    """It takes the same values, equally often, for several cases."""
     return family.is_swept(field)
 
 
@@ -266,9 +267,13 @@ def is_unneeded_aside(field: Field, family: Family) -> bool:
     return recurrence < _MOSTLY_RECURS or (is_aside(field, family) and not family.is_same_on_both_sides(field))
 
 
-def names_a_result(field: Field, _: Family) -> bool:
-    """A name such as `accuracy` or `memory`, or a percentage."""
-    return field.is_numeric and (field.says(*RESULTS) or field.unit == "%" or "%" in field.header)
+def names_a_result(field: Field, family: Family) -> bool:
+    """A name such as `accuracy` or `memory`, or a percentage; but a `count` of 10, 100 and 1,000 may be a setting."""
+    if not field.is_numeric or not (field.says(*RESULTS) or field.unit == "%" or "%" in field.header):
+        return False
+    is_wide = max(field.numbers, default=0) >= _SWEEP_RANGE * min(field.numbers, default=1)
+    is_like_a_sweep = field.looks_chosen and (is_wide or family.is_same_on_both_sides(field))
+    return not (is_like_a_sweep and family.recurrence(field) in (None, 1) and family.tells_rows_apart(field))
 
 
 def recurs_on_both_sides(field: Field, family: Family) -> bool:

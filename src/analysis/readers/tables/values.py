@@ -17,7 +17,7 @@ _SPELLED_TIME = re.compile(
 _CLOCK_TIME = re.compile(r"(?:(\d{1,4}) days?,? )?(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d{1,9})?)")
 _CLOCK_SCALES = (86400, 3600, 60, 1)
 _ORNAMENT = re.compile(r"^[~≈]| \([^()]{0,40}\)$|[^\w%×/]{1,9}$")
-_MULTIPLIED_RATE = re.compile(r"(.{1,40}?\d) ?([kKMG] [A-Za-z]{1,20}/[a-z]{1,6})")
+_MULTIPLIED_RATE = re.compile(r"(.{0,40}?\d) ?([kKMG] [A-Za-z]{1,20}/[a-z]{1,6})")
 _LONGEST_CELL = 200
 
 
