@@ -1,5 +1,6 @@
 """The gate: what fails it, what does not, and how it says so."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -26,7 +27,7 @@ def gate(write):
 @pytest.mark.parametrize(
     "cell",
     ["OOM", "CUDA out of memory", "timed out", ">600s (timeout)", "RuntimeError", "segfault", "NaN", "inf", "0", "-1",
-     "DNF", "#DIV/0!", "❌", "gibberish"],
+     "DNF", "nan ms", "0.1 (FAILED)", "#DIV/0!", "❌", "gibberish"],
 )  # fmt: skip
 @pytest.mark.parametrize(
     "layout", ["case,time_ms\na,1.5\nb,{}\n", "case  time_ms\nb     {}\na     1.5\n", "case,time_ms\nb,{}\n"]
@@ -52,6 +53,18 @@ def test_a_case_that_broke_fails_and_a_repaired_one_passes(cell, layout, gate):
         ("error", "", "cannot allocate"),
         ("notes", "no errors", "killed after 3 steps"),
         ("how", "pass", "fail"),
+        ("status", "0", "139"),
+        ("status", "Completed", "Requeued"),
+        ("http_status", "200", "503"),
+        ("ExitCode", "0:0", "0:9"),
+        ("is_success", "yes", "no"),
+        ("signal", "", "SIGSEGV"),
+        ("stderr", "", "Segmentation fault"),
+        ("err_msg", "", "boom"),
+        ("failed_requests", "2", "900"),
+        ("n_failed", "0", "9"),
+        ("error_rate", "0%", "98%"),
+        ("success_rate", "100%", "3%"),
     ],
 )
 def test_a_column_may_say_that_a_quick_run_broke(column, fine, broken, gate):
@@ -65,6 +78,58 @@ def test_a_json_record_of_a_run_that_broke(gate):
     assert gate(
         first + '{"name": "b", "time_ms": 3, "status": "ok"}\n', first + '{"name": "b", "status": "oom"}\n'
     ).gate_failed
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ['"error": {"type": "OOM"}', '"errors": ["OOM"]', '"times_ms": [3, null, null]'],
+)
+def test_json_records_tell_of_failures_in_many_ways(broken, gate):
+    records = '{{"name": "a", "times_ms": [3, 3, 3]}}\n{{"name": "b", {}}}\n'
+    assert gate(records.format('"times_ms": [3, 3, 3]'), records.format(broken)).gate_failed
+
+
+@pytest.mark.parametrize(
+    ("last_run", "fails"),
+    [
+        ("a: 10.7 ms\nTraceback (most recent call last):\nRuntimeError: CUDA out of memory\n", True),
+        ("./bench.sh: line 3:  4711 Segmentation fault (core dumped) ./bench\n", True),
+        ("", True),
+        ("Traceback (most recent call last):\n  retrying\na: 10.7 ms\nb: 30.7 ms\n", False),
+    ],
+)
+def test_a_run_in_a_folder_that_crashed(last_run, fails, write, tmp_path):
+    for side, run in itertools.product(("old", "new"), range(3)):
+        write(f"{side}/{run}.txt", f"a: 10.{run} ms\nb: 30.{run} ms\n")
+    write("new/3.txt", last_run)
+    old, new = tmp_path / "old", tmp_path / "new"
+    assert compare(old, new, fail_if_slower=5).gate_reasons == (f"{new}/3.txt is a run that broke",) * fails
+    assert [compare(new, side, fail_if_slower=5).gate_failed for side in (old, new)] == [False, False]
+
+
+@pytest.mark.parametrize("start", ["", "case,time_s\na,1\n"])
+def test_a_log_that_ends_in_a_crash(start, write, benchbook):
+    paths = write("old", "case,time_s\na,1\nb,2\n"), write("new", f"{start}Segmentation fault (core dumped)\n")
+    run = benchbook("compare", *paths, "--fail-if-slower", 5)
+    assert (run.status, "broke before its end: “Segmentation fault”" in run.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "name,queries_sec\na,{}\n",
+        "name,samplesPerSecond\na,{}\n",
+        "name,duration_s,rps\na,30.0{:.1},{}\n",
+        "Results (higher is better)\nname,score\na,{}\n",
+        "Benchmark  Cnt  Score  Units\nFoo.a        5   {}  ops/s\n",
+        '[{{"name": "a", "unit": "ops/s", "value": {}, "range": "± {}"}}]',
+        "name=a throughput={}\n",
+        "a: {} it/s, on average  # noisy\n",
+    ],
+)
+def test_a_rate_that_halves_fails_however_it_is_written(table, gate):
+    old, new = (table.format(rate, rate) for rate in ("2040", "1020"))
+    assert (gate(old, new)[0].speedup.geomean, gate(new, old).gate_failed) == (0.5, False)
 
 
 def test_a_case_fails_if_it_breaks_more_often(gate):

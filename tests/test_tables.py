@@ -133,7 +133,7 @@ def test_a_last_number_with_too_few_decimals_is_skipped(write):
     assert (len(logs.measurements), logs.notes[0].line, logs.notes[0].doubt) == (3, 5, True)
 
 
-@pytest.mark.parametrize("row", ["Total,30,25", "Average,15,12.5", "sum,30,25"])
+@pytest.mark.parametrize("row", ["Total,30,25", "Average,15,12.5", "sum,30,25", "end-to-end,31,26"])
 def test_a_total_is_not_pooled_with_its_parts(row, write):
     path = write("a", f"case,old_ms,new_ms\nfwd,10,5\nbwd,20,20\n{row}\n")
     assert compare(path, baseline="old")[0].speedup.geomean == pytest.approx(2**0.5)
@@ -162,6 +162,16 @@ def doubts(result):
     ("text", "expected"),
     [
         ("job,elapsed\na,1:02:03\nb,0 days 00:00:01.5\n", [("a", 3723), ("b", 1.5)]),
+        ("job,time (hours)\na,1:30:00\nb,0:45\n", [("a", 5400), ("b", 2700)]),
+        ("job,time\na,1 minute 50 seconds\nb,1 min 10 s\n", [("a", 110), ("b", 70)]),
+        (
+            "a: 2 ms per call\nb: mean 3 ms [OK]\nc: 4ms, 512 MB\nd: 0:01:10\n",
+            [("a", 2e-3), ("b", 3e-3), ("c", 4e-3), ("d", 70)],
+        ),
+        ("Started: 10:00:01\na: fwd 2 ms, bwd 3 ms\n", [("a fwd", 2e-3), ("a bwd", 3e-3)]),
+        ("name,ms_ssim,time_saved_ms,time_s\na,0.99,5,2\n", [("a", 2)]),
+        ('{"name": "a", "elapsed": {"secs": 1, "nanos": 50000000}}', [("a", 1.05)]),
+        ("Times in ms\npage,time_to_first_byte\na,5\n", [("a time_to_first_byte", 5e-3)]),
         ("job,time\na,1h 30m\n", [("a", 5400)]),
         ("time,job,wall_s\n10:00:01,a,2\n10:00:09,b,3\n", [("a wall", 2), ("b wall", 3)]),
         ("start_time,job,wall_s\n1700000001.5,a,2\n1700000009.5,a,3\n", [("a wall", 2), ("a wall", 3)]),
@@ -216,6 +226,7 @@ def test_other_units_are_refused(old, new, write):
         ("op,size,ms\na,811,8\nb,977,9\n", "op,size,ms\na,803,4\nb,951,9\n", "size=ignore", {"a": 2, "b": 1}),
         ("op,zuk_s,ms\na,30,8\nb,60,9\n", "op,zuk_s,ms\na,30,4\nb,60,9\n", "zuk_s=ignore", {"a": 2, "b": 1}),
         ("op,gpu,ms\na,T4,8\nb,T4,9\n", "op,gpu,ms\na,L4,4\nb,L4,9\n", "gpu=ignore", {"a": 2, "b": 1}),
+        ("op,lookups_sec\na,4\n", "op,lookups_sec\na,8\n", "lookups_sec=rate:1/s", {"a lookups": 2}),
         ("op,elapsed\na,1:30\n", "op,elapsed\na,0:45\n", "elapsed=time:hour", {"a": 2}),
     ],
 )  # fmt: skip
@@ -309,6 +320,7 @@ def test_repeats_in_groups_far_apart_are_a_doubt_from_any_reader(times, is_doubt
         (["fp16.csv", "fp32.csv", "int8.csv"], 3),
         (["eager.csv", "graph.csv", "jit.csv"], 3),
         (["bs1.csv", "bs2.csv", "bs4.csv"], 3),
+        (["size=1048576.csv", "size=1572864.csv", "size=20971520.csv"], 3),
         (["out_128.csv", "out_256.csv", "out_512.csv"], 3),
         (["small/run1.csv", "small/run2.csv", "large/run1.csv"], 2),
     ],

@@ -14,7 +14,10 @@ from analysis.model.wording import listing
 _FAR_APART = 1.6  # between the quartiles of a case's values in different files, so that one outlier is not enough
 _MOST_CASES = 0.5
 _NUMBER = re.compile(r"([^\W\d_]*)([-_ =#]?)(\d+)")
-_STAMP = re.compile(r"\d{4}-\d\d-\d\d([T_ -]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}([T_-]\d{4,6})?|\b[0-9a-f]{7,40}\b")
+_STAMP = re.compile(  # a date, or a commit's hash
+    r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d([T_ -]?\d\d[-:]?\d\d([-:]?\d\d)?)?(?!\d)"
+    r"|\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}\b"
+)
 _PRECISIONS = ("fp", "bf", "f", "float", "int", "uint", "q", "o")  # before a number, as in fp16 and O2
 _LARGEST_SETTING = 100_000  # larger numbers in a name are process ids and clock readings
 # Where names alone do not tell: first `small/*.csv`, whose files stay repeats, then each file by itself.

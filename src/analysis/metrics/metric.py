@@ -76,7 +76,9 @@ def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]
 
     Raises if there is none.
     """
-    sides = [logs for logs in sides if len(logs.measurements) or not len(logs.failures)]  # one that only broke fits any
+    sides = [
+        logs for logs in sides if len(logs.measurements) + len(logs.profiles) or not len(logs.failures)
+    ]  # one that only broke fits any
     offers = [available_metrics(logs) for logs in sides]
     if not sides:
         raise InputError("Every run is recorded as broken, so there is nothing to measure.")
@@ -120,6 +122,8 @@ def _called(wanted: str, metrics: list[Metric]) -> list[Metric]:
     """Exact matches come before those that fit a part, as `time` does `time_ms`."""
     exact = wanted.lower()
     loose = {exact, exact.removesuffix("_s"), *units.split_header(exact)} - {""}
+    if mentions(wanted, "memory"):  # a column such as `peak_rss_mb` gives the metric `memory`
+        loose.add("memory")
     found = [metric for metric in metrics if loose & {metric.name.lower(), metric.unit.lower()}]
     return sorted(found, key=lambda metric: exact not in (metric.name.lower(), metric.unit.lower()))
 

@@ -6,6 +6,7 @@ import pandas as pd
 from analysis.model.vocabulary import is_one_of, mentions
 
 _NAMED_ROUNDING = 0.005  # for a row whose name suggests a total
+_MOST_OVERHEAD = 1.1  # times the sum of its parts, as a total that was timed by itself may be
 _UNNAMED_ROUNDING = 0.001  # for any other, which must add up almost exactly...
 _UNNAMED_PARTS = 3  # ...and from enough parts that it is no accident
 _MOST_NAMES = 1000  # no total is hidden among more
@@ -35,7 +36,8 @@ def _totals(names: pd.Series, values: pd.DataFrame) -> pd.Series:
 def _sums_up(rows: pd.DataFrame, parts: pd.DataFrame) -> bool:
     if len(parts) <= len(rows):
         return False
-    return any(np.allclose(rows.agg(how), parts.agg(how), _NAMED_ROUNDING, 0) for how in ("sum", "mean"))
+    is_sum = (rows.sum() / parts.sum()).between(1 - _NAMED_ROUNDING, _MOST_OVERHEAD).all()
+    return is_sum or np.allclose(rows.mean(), parts.mean(), _NAMED_ROUNDING, 0)
 
 
 def _sum_of_the_others(names: pd.Series, values: pd.DataFrame) -> str | None:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+WHOLE_RUN = "(run)"  # the metric of a failure that belongs to a file, and to no one case
+
 
 class Note(NamedTuple):
     """Something skipped, assumed or suspect. A doubt could change the answer, so it stands beside the headline."""

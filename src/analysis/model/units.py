@@ -24,6 +24,10 @@ _PREFIXES = {"": 1.0} | {
 }
 _MULTIPLIERS = _PREFIXES | {"thousand": 1e3, "million": 1e6, "billion": 1e9}
 _BYTES = {f"{prefix}b": scale for prefix, scale in _PREFIXES.items()} | {"byte": 1.0, "bytes": 1.0}
+_PLAIN_THINGS = (
+    "item sample row step event record key cell point ray read write example inference word eval line doc file call job"
+    " task batch sentence char insert update"
+)
 # What rates count, by its spellings. A prefix is known only before these: `Mops/s` has one, `Messages/s` has not.
 _THING_SPELLINGS = {
     "byte": "byte",
@@ -39,19 +43,23 @@ _THING_SPELLINGS = {
     "element": "elem element",
     "message": "msg message",
     "pixel": "px pix pixel",
-    **{thing: thing for thing in ("item", "sample", "row", "step", "event", "record", "key", "cell", "point", "ray")},
+    "transaction": "txn transaction",
+    "packet": "pkt packet",
+    **{thing: thing for thing in _PLAIN_THINGS.split()},
 }
 _THINGS = {spelling: thing for thing, spellings in _THING_SPELLINGS.items() for spelling in spellings.split()}
 _ABBREVIATIONS = {"fps": "frame/s", "qps": "query/s", "rps": "request/s", "tps": "tp/s", "iops": "iop/s"}
 _SHORT_RATE = re.compile(r"([kmgtp]i?)?(?:(flop|op|b|bit)(?:ps)|(flop|op)s|(hz))", re.IGNORECASE)
-_PER = re.compile(r"[ _]per[ _]| ?/ ?", re.IGNORECASE)
+_PER = re.compile(r"(?i:[ _-]per[ _-])|(?<=[a-z])Per(?=[A-Z])| ?/ ?")
+# `queries_sec` is a rate, whereas `query_sec` is a time. Only these are rates in the singular too.
+_SINGULAR_RATES = "[kmgt]i?b|k?tok|img|it|req|txn"
 _RATE_WITH_UNDERSCORE = re.compile(
-    r"(?<![a-z])([kmgt]i?b|k?tok(?:en)?s?|imgs?|images|samples|items|it|iters|reqs?|requests|ops|rows|frames)_(s|sec)$",
-    re.IGNORECASE,
+    rf"(?<![a-z])({_SINGULAR_RATES}|[kmg]?(?:{'|'.join(_THINGS)})e?s)_(s|sec)$", re.IGNORECASE
 )
 _WORD_BREAK = re.compile(r"(?i:(time|latency|duration)/)|(?<=[a-z])(?=[NUM]s$)")  # `time/ms`, `DurationNs`
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]")
 _WORD = re.compile(r"[^\s_,.()\[\]-]+")
+_NO_UNITS = ("min", "byte")  # among words, these are a minimum and the "time to first byte"
 _LONGEST_HEADER = 200
 
 
@@ -62,11 +70,13 @@ class Rate(NamedTuple):
     thing: str
 
 
+@lru_cache(maxsize=1024)
 def seconds_per(unit: str) -> float | None:
     """How many seconds one `unit` is, or None if it is no unit of time. `ns/op` counts as `ns`."""
     return _SECONDS.get(unit.lower().partition("/")[0].strip())
 
 
+@lru_cache(maxsize=1024)
 def bytes_per(unit: str) -> float | None:
     """How many bytes one `unit` is, or None if it is no unit of size."""
     return _BYTES.get(unit.lower().removesuffix("/op"))
@@ -96,6 +106,7 @@ def is_unit(text: str) -> bool:
     return bool(seconds_per(text) or bytes_per(text) or rate_of(text))
 
 
+@lru_cache(maxsize=1024)
 def metric_of(unit: str) -> str:
     """`time` or `rate` if the unit is one of those, and otherwise nothing."""
     if seconds_per(unit):
@@ -133,7 +144,7 @@ def _bracketed_unit(text: str) -> slice | None:
 def _unit_among_words(text: str) -> slice | None:
     words = list(_WORD.finditer(text))
     for position, word in reversed(list(enumerate(words))):
-        if not is_unit(word[0]) or word[0].lower() == "min" or (len(word[0]) == 1 and not _is_seconds(word, words)):
+        if not is_unit(word[0]) or word[0].lower() in _NO_UNITS or (len(word[0]) == 1 and not _is_seconds(word, words)):
             continue
         is_multiplied = position and words[position - 1][0].lower() in _MULTIPLIERS and rate_of(word[0])
         return slice(words[position - 1].start() if is_multiplied else word.start(), word.end())

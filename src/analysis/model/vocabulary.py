@@ -21,12 +21,14 @@ def is_one_of(text: str, *lists: str) -> bool:
     return bool(_pattern(lists).fullmatch(text[:_LONGEST]))
 
 
+@lru_cache(maxsize=16_384)
 def word_in(text: str, *lists: str) -> str:
     """The first word of these lists in the text, as it is spelled there; or nothing."""
     found = _pattern(lists).search(text[:_LONGEST])
     return found[0] if found else ""
 
 
+@lru_cache(maxsize=16_384)
 def without(text: str, *lists: str) -> str:
     """The text less the words of these lists, and the punctuation that they leave at its ends."""
     return _pattern(lists).sub("", text[:_LONGEST]).strip(" _-.#()")
@@ -35,7 +37,7 @@ def without(text: str, *lists: str) -> str:
 def is_numbered(text: str, *lists: str) -> bool:
     """Whether the text is such a word and a number, as `run 3` is."""
     numbered = re.fullmatch(r"\W*([^\W\d_]{1,20})[ _#-]{0,2}\d{1,9}(?:(?:/| of )\d{1,9})?\W*", text[:_LONGEST])
-    return bool(numbered) and is_one_of(numbered[1], *lists)  # type: ignore[index]
+    return numbered is not None and is_one_of(numbered[1], *lists)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Numbers and lists, as people write them."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -74,8 +75,10 @@ def times_faster(speedup: float, better: str = "faster", worse: str = "slower") 
 
 def more_or_less(before: float, after: float, more: str = "more", less: str = "less") -> str:
     """A change as a percentage, or as a factor once it is twofold: `26.3% more`, `2.13× less`."""
-    if not before or not after or before == after:
-        return more if after > before else f"no {more}"
+    if before == after:
+        return f"no {more}"
+    if not before or not after:
+        return more if after else less
     factor = max(after / before, before / after)
     amount = ratio(factor) if factor >= 2 else percent(abs(after / before - 1))
     return f"{amount} {more if after > before else less}"
@@ -103,3 +106,8 @@ def listing(items: Iterable[Any], limit: int = 8) -> str:
     texts = [str(item) for item in items]
     shown = ", ".join(texts[:limit])
     return f"{shown} and {len(texts) - limit:,} more" if len(texts) > limit else shown
+
+
+def name_pattern(name: str) -> str:
+    """What the files of one series share, as `rank1.json` does with `rank2.json.gz`."""
+    return re.sub(r"\d+", "*", name.removesuffix(".gz"))

@@ -1,7 +1,6 @@
 """`load`: from paths to Logs."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,11 +8,12 @@ from pathlib import Path
 from analysis.kernels.rules import Classifier
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
-from analysis.model.notes import Note
-from analysis.model.wording import as_list, listing
+from analysis.model.notes import WHOLE_RUN, Note
+from analysis.model.wording import as_list, listing, name_pattern
 from analysis.readers.duplicates import find_duplicates
 from analysis.readers.jobs import Job, Refusal
 from analysis.readers.paths import by_run, files_at
+from analysis.readers.reading import Reading
 from analysis.readers.tables.interpret import decide, read_tables, tables_of
 from analysis.readers.tables.overrides import parse_overrides
 from analysis.readers.tidy.logs import Contents, Origin, build_logs
@@ -40,7 +40,9 @@ def load(
     tables = tables_of(decide([[sheet for part in parts for sheet in part.sheets]], overrides))
     readings = read_tables([list(tables.values())])
     kept, notes = _sift([part.with_rows_of(readings) for part in parts], refusals, named)
-    return build_logs(Origin([part for part in parts if part.name in kept], notes, overrides, tables, readings), named)
+    parts = [part for part in parts if part.name in kept]
+    parts[0].readings += _failed_runs(refusals, parts)
+    return build_logs(Origin(parts, notes, overrides, tables, readings), named)
 
 
 def _sift(parts: list[Contents], refusals: list[Refusal], named: tuple[str, ...]) -> tuple[set[str], list[Note]]:
@@ -73,15 +75,19 @@ def _read(
 
 def _refusal_notes(refusals: list[Refusal], parts: list[Contents]) -> Iterator[Note]:
     """An unusable file that is named like the logs is a run that failed, so it is a doubt."""
-    series = {_series(part.name) for part in parts}
+    series = {name_pattern(part.name) for part in parts}
     for error, is_broken in refusals:
-        is_doubt = is_broken or _series(error.source or "") in series
+        is_doubt = is_broken or name_pattern(error.source or "") in series
         yield Note(f"Skipped: {error.message}", error.source, error.line, is_doubt)
 
 
-def _series(name: str) -> str:
-    """What `rank1.json` shares with `rank2.json.gz`."""
-    return re.sub(r"\d+", "*", name.removesuffix(".gz"))
+def _failed_runs(refusals: list[Refusal], parts: list[Contents]) -> Iterator[Reading]:
+    series = {name_pattern(part.name) for part in parts}
+    for error, _ in refusals:
+        if error.source and name_pattern(error.source) in series:
+            reading = Reading(error.source)
+            reading.fail({}, "no results", error.line or 0, metric=WHOLE_RUN)
+            yield reading
 
 
 def _without_copies(parts: list[Contents]) -> tuple[list[Contents], list[Note]]:

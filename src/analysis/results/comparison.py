@@ -81,11 +81,11 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
     scores, unscored, failures = scores.renumbered(), unscored.renumbered(), failures.renumbered()
     notes += [
         *matched.notes,
-        *doubts.broken_cases(failures),
+        *doubts.breakages(failures),
         *doubts.absent_cases(unscored, options.limits.require_all),
     ]
     notes += [*split_repeats(repeats, matched.labels, metric.unit), *doubts.different_settings(logs)]
-    notes += [*pooling_notes(scores.data), *doubts.files_as_repeats(names, observed, scores)]
+    notes += [*pooling_notes(scores), *doubts.files_as_repeats(names, observed, scores)]
     return Comparison(
         **vars(explanation),
         baseline=names[0],

@@ -16,6 +16,7 @@ from analysis.model.logs import Logs, combine, stack
 from analysis.model.notes import Note
 from analysis.model.wording import listing
 from analysis.results.comparison import Comparison, compare_pair
+from analysis.results.crashes import crash_reasons, crashed_runs
 from analysis.results.gate import Gate, idle_thresholds, judge
 from analysis.results.options import CompareOptions
 
@@ -70,13 +71,14 @@ def compare(loaded: Sequence[Logs], options: CompareOptions) -> Comparisons:
     notes = [*(note for logs in loaded for note in logs.notes), *_metric_notes(inputs, plan, options)]
 
     comparisons = _run(_directed(plan, options), baseline, candidates, options)
-    gate = judge(comparisons, options.limits)
+    crashes, crash_notes = _crashes(loaded, comparisons, within)
+    gate = judge(comparisons, options.limits, crashes)
     _require_ratios(comparisons, gate, within)
     return Comparisons(
         comparisons=tuple(comparisons),
         gate=gate,
         exclusions=(*filtered, *excluded),
-        notes=tuple(dict.fromkeys([*notes, *idle_thresholds(comparisons, options.limits)])),
+        notes=tuple(dict.fromkeys([*crash_notes, *notes, *idle_thresholds(comparisons, options.limits)])),
         sources=stack([logs.sources for logs in loaded]).drop_duplicates(),
         readings=tuple(dict.fromkeys(account for logs in loaded for account in logs.readings)),
     )
@@ -91,15 +93,21 @@ def _run(plan: list[Step], baseline: Side, candidates: list[Side], options: Comp
     return main + [each for each in further if len(each.scores) or len(each.unscored)]
 
 
+def _crashes(loaded: Sequence[Logs], comparisons: list[Comparison], within: bool) -> tuple[list[str], list[Note]]:
+    """The gate's reasons, and the doubts. Inside one log, a crash counts against a candidate that lacks cases."""
+    lacks_cases = any(each.unscored.data["reason"].isin(UNCHECKED).any() for each in comparisons)
+    baseline, candidates = loaded[0], loaded if within else loaded[1:]
+    reasons = [reason for logs in candidates for reason in crash_reasons(baseline, logs, lacks_cases)]
+    notes = [note for logs in candidates for note in crashed_runs(logs, lacks_cases)]
+    return reasons, [*crashed_runs(baseline, lacks_cases=False), *notes]
+
+
 def _require_ratios(comparisons: list[Comparison], gate: Gate | None, within: bool) -> None:
-    """Among a table's many sides, some may share nothing with the baseline. A named file or a passing gate must."""
-    if gate and any(each.failures.data["fails_gate"].any() for each in comparisons):
-        return
+    """Raise if a candidate has no ratio at all, unless something broke, which is an answer in itself."""
     scored = {each.candidate for each in comparisons if len(each.scores)}
     empty = [each for each in comparisons if each.candidate not in scored]
-    if gate and gate.failed and not any(each.unscored.data["reason"].isin(UNCHECKED).any() for each in empty):
-        return
-    if empty and (gate or not within or not scored):
+    is_one_of_many = within and scored and not gate  # a table's other sides need not all share cases with the baseline
+    if empty and not is_one_of_many and not (gate and gate.has_breakage):
         raise _nothing_in_common(empty[0])
 
 

@@ -21,7 +21,7 @@ def absent_cases(unscored: Labelled, is_required: bool) -> Iterator[Note]:
         yield Note(f"The candidate has nothing to compare for {lacking}. --require-all makes that fail.", doubt=True)
 
 
-def broken_cases(failures: Labelled) -> Iterator[Note]:
+def breakages(failures: Labelled) -> Iterator[Note]:
     """Those that broke are listed by side. It is a doubt if the candidate is the worse for it."""
     texts = failures.names(every_label=True).replace("all", "the run") + " (" + failures.data["reason"] + ")"
     for (side, is_worse), own in texts.groupby([failures.data["side"], failures.data["fails_gate"]]):

@@ -22,6 +22,7 @@ class Gate(NamedTuple):
     limits: Limits
     reasons: tuple[str, ...]
     unchecked: int
+    has_breakage: bool
 
     @property
     def failed(self) -> bool:
@@ -29,13 +30,13 @@ class Gate(NamedTuple):
         return bool(self.reasons)
 
 
-def judge(comparisons: Sequence[Comparison], limits: Limits) -> Gate | None:
-    """None if no limit is set."""
+def judge(comparisons: Sequence[Comparison], limits: Limits, crashes: Sequence[str]) -> Gate | None:
+    """None if no limit is set. `crashes` are reasons that concern whole runs."""
     if not limits.is_on:
         return None
     names_candidates = len({each.candidate for each in comparisons}) > 1
     names_metrics = len({each.metric for each in comparisons}) > 1
-    found, unchecked = [], set()
+    found, unchecked = [(_BROKEN, crash) for crash in crashes], set()
     for each in comparisons:
         whose = f"{each.candidate}: " if names_candidates else ""
         reasons = [*_breakages(each), *_slowdowns(each, limits, names_metrics)]
@@ -45,7 +46,7 @@ def judge(comparisons: Sequence[Comparison], limits: Limits) -> Gate | None:
             reasons += [(_ABSENT, f"{name} has no result to compare in the candidate") for name in absent]
         found += [(badness, whose + reason) for badness, reason in reasons]
     worst_first = dict.fromkeys(reason for _, reason in sorted(found, key=lambda pair: -pair[0]))
-    return Gate(limits, tuple(worst_first), len(unchecked))
+    return Gate(limits, tuple(worst_first), len(unchecked), any(badness == _BROKEN for badness, _ in found))
 
 
 def idle_thresholds(comparisons: Sequence[Comparison], limits: Limits) -> Iterator[Note]:

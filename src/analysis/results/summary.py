@@ -18,8 +18,9 @@ from analysis.model.accounts import Account
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
-from analysis.model.notes import Finding, Note
+from analysis.model.notes import WHOLE_RUN, Finding, Note
 from analysis.model.wording import listing
+from analysis.results.crashes import crashed_runs
 from analysis.results.options import Options
 
 
@@ -89,7 +90,7 @@ def summarize(logs: Logs, options: Options) -> Summary:
         group_values=group_values(cases, options.group_by) if options.group_by else Labelled.empty(),
         findings=collect.of_profiles(logs),
         exclusions=(*filtered, *excluded),
-        notes=(*logs.notes, *_failure_notes(logs.failures), *notes),
+        notes=(*logs.notes, *crashed_runs(logs, lacks_cases=False), *_failure_notes(logs.failures), *notes),
         sources=logs.sources,
         readings=logs.readings,
     )
@@ -110,5 +111,6 @@ def _metrics(measured: Logs, options: Options) -> tuple[list[Metric], list[Note]
 
 
 def _failure_notes(failures: Labelled) -> list[Note]:
+    failures = failures.rows(failures.data["metric"] != WHOLE_RUN)
     rows = zip(failures.names(every_label=True), *map(failures.data.get, ("reason", "source", "line")), strict=True)
     return [Note(f"Recorded as broken: “{name}: {reason}”.", source, line) for name, reason, source, line in rows]

@@ -6,8 +6,9 @@ import pandas as pd
 
 from analysis.metrics.compare.gate import shown_verdicts
 from analysis.metrics.compare.significance import VERDICTS, repeats_needed
+from analysis.model.labels import Labelled
 from analysis.model.notes import Note
-from analysis.model.wording import count
+from analysis.model.wording import count, listing
 
 _FEW_REPEATS = 2  # with these, the gate's two tests are hardly more than its threshold
 
@@ -18,7 +19,7 @@ def certainty(cases: pd.DataFrame, is_gated: bool) -> str:
         return ""
     repeats = cases[["baseline_repeats", "candidate_repeats"]].min(axis=1)
     if (cases["verdict"] == "untested").all():
-        sentences = [_untested(repeats.max(), repeats_needed(len(cases)))]
+        sentences = [_untested(cases, repeats.max())]
     elif len(cases) == 1:
         sentences = [_one_test(cases.iloc[0])]
     else:
@@ -31,19 +32,22 @@ def certainty(cases: pd.DataFrame, is_gated: bool) -> str:
     return " ".join(sentences)
 
 
-def pooling_notes(cases: pd.DataFrame) -> Iterator[Note]:
+def pooling_notes(scores: Labelled) -> Iterator[Note]:
     """Notes on cases that the summaries leave out, or that are not compared by their medians."""
-    if apart := int((~cases["pooled"]).sum()):
-        yield Note(f"The summary leaves out {count(apart, 'case')}, so that no total is pooled with its own parts.")
+    cases = scores.data
+    if not cases["pooled"].all():
+        apart = listing(scores.names()[~cases["pooled"]], 3)
+        yield Note(f"The summary leaves out {apart}, so that no total is pooled with its own parts.")
     for statistic, uses in cases["statistic"].value_counts().drop("median", errors="ignore").items():
         basis = "one run (compilation included)" if statistic == "once" else f"the printed {statistic}"
         yield Note(f"For lack of samples or a median, {basis} is compared in {count(uses, 'case')}.")
 
 
-def _untested(repeats: int, needed: int) -> str:
+def _untested(cases: pd.DataFrame, repeats: int) -> str:
+    where = "a side" if cases["baseline_repeats"].equals(cases["candidate_repeats"]) else "on one side"
     runs = "a single run" if repeats == 1 else f"only {repeats} runs"
-    advice = f"{needed} repeats a side would be enough to confirm a change"
-    return f"This is untested: with {runs} a side, noise cannot be told from change. {advice}."
+    advice = f"{repeats_needed(len(cases))} repeats a side would be enough to confirm a change"
+    return f"This is untested: with {runs} {where}, noise cannot be told from change. {advice}."
 
 
 def _one_test(case: pd.Series) -> str:

@@ -1,5 +1,7 @@
 """The cases that have no ratio, and those that broke."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from analysis.metrics.matching import Matched
@@ -15,30 +17,39 @@ NO_SHARED_STATISTIC = "the sides print no statistic in common"
 UNCHECKED = (ONLY_IN_BASELINE, NO_SHARED_STATISTIC)  # such a case ran in the baseline, and may hide a regression
 
 
+class _Tally(NamedTuple):
+    """The runs of one case on one side."""
+
+    worked: int
+    failed: float
+    reason: str
+
+    def is_worse_than(self, baseline: "_Tally | None") -> bool:
+        """Whether the case ran in the baseline, and broke less often there."""
+        return bool(baseline and baseline.worked and self.failed * baseline.worked > baseline.failed * self.worked)
+
+
 def broken_cases(matched: Matched, medians: pd.DataFrame, metric: Metric) -> Labelled:
     """A row for each case and `side` with failures, their `reason`, and whether that `fails_gate`. Indexed by case.
 
     A candidate fails if a greater share of its runs broke than of the baseline's. A speed of zero is a failure too.
     """
-    rows = matched.observed
+    runs = matched.observed
     if metric.is_speed:
-        is_zero = pd.MultiIndex.from_frame(rows[["case", "side"]]).isin(_zeros(medians))
-        rows = rows.assign(failure=rows["failure"].mask(is_zero & (rows["failure"] == ""), "zero"))
-    rows = rows[rows["case"].isin(rows.loc[rows["failure"] != "", "case"])]
-    # A run that printed several statistics is still one run.
-    worked = rows[rows["failure"] == ""].groupby(["case", "side", "statistic"]).size().groupby(["case", "side"]).max()
-    failed = rows[rows["failure"] != ""].groupby(["case", "side"])
-    table = failed.agg(
-        runs=("runs", "sum"), rows=("runs", "size"), reason=("failure", lambda own: listing(own.unique(), 2))
+        is_zero = pd.MultiIndex.from_frame(runs[["case", "side"]]).isin(_zeros(medians))
+        runs = runs.assign(failure=runs["failure"].mask(is_zero & (runs["failure"] == ""), "zero"))
+    runs = runs[runs["case"].isin(runs.loc[runs["failure"] != "", "case"])]
+    tallies = {key: _tally(own) for key, own in runs.groupby(["case", "side"])}
+    broken = {key: tally for key, tally in tallies.items() if tally.failed}
+    data = pd.DataFrame(
+        [
+            (ROLES[side], tally.reason, tally.is_worse_than(tallies.get((case, BASELINE))))
+            for (case, side), tally in broken.items()
+        ],
+        index=[case for case, _ in broken],
+        columns=["side", "reason", "fails_gate"],
     )
-    table["worked"] = worked.reindex(table.index, fill_value=0)
-    share = table["runs"] / (table["runs"] + table["worked"])
-    cases, sides = (table.index.get_level_values(level) for level in ("case", "side"))
-    in_baseline = pd.MultiIndex.from_arrays([cases, [BASELINE] * len(cases)])
-    is_worse = (share.to_numpy() > share.reindex(in_baseline, fill_value=0).to_numpy()) & in_baseline.isin(worked.index)
-    reasons = list(map(_with_tally, table["reason"], table["runs"], table["rows"], table["worked"]))
-    data = pd.DataFrame({"side": sides.map(ROLES), "reason": reasons, "fails_gate": is_worse}).set_axis(cases)
-    return Labelled(matched.labels.loc[cases], data)
+    return Labelled(matched.labels.loc[data.index], data.astype({"side": str, "reason": str, "fails_gate": bool}))
 
 
 def unscored_cases(matched: Matched, medians: pd.DataFrame, metric: Metric) -> Labelled:
@@ -59,11 +70,15 @@ def _zeros(medians: pd.DataFrame) -> list[tuple[int, int]]:
     return [(case, side) for side in ROLES for case in medians.index[medians[side] == 0]]
 
 
-def _with_tally(reason: str, runs: float, rows: int, worked: int) -> str:
-    """A reason that stands for several runs, such as a count of failed requests, has its own tally."""
-    if not worked or runs != rows or reason[:1].isdigit():
-        return reason
-    return f"{reason}, in {rows:,} of {rows + worked:,} runs"
+def _tally(runs: pd.DataFrame) -> _Tally:
+    failures = runs[runs["failure"] != ""]
+    # A run that printed several statistics is still one run.
+    worked = max(runs.loc[runs["failure"] == "", "statistic"].value_counts(), default=0)
+    failed, reason = failures["runs"].sum(), listing(failures["failure"].unique(), 2)
+    has_own_count = reason[:1].isdigit() or failed != len(failures)  # as "3 failed requests" has
+    if worked and not has_own_count:
+        reason += f", in {failed:,.0f} of {failed + worked:,.0f} runs"
+    return _Tally(worked, failed, reason)
 
 
 def _why_zero(before: float, after: float, metric: Metric) -> str:

@@ -29,13 +29,13 @@ def default_plan(baseline: Logs, main: Metric) -> list[Step]:
     if not others:
         return plan
     covered = Labelled.stack([observe(baseline, step.metric) for step in plan])
-    keys, places = set(_case_keys(covered)), set(_places(covered))
+    keys, rows_seen = set(_case_keys(covered)), set(_row_keys(covered))
     for metric in others:
         rows = observe(baseline, metric)
-        rows = rows.rows(~_case_keys(rows).isin(keys) & ~_places(rows).isin(places) & (rows.data["failure"] == ""))
+        rows = rows.rows(~_case_keys(rows).isin(keys) & ~_row_keys(rows).isin(rows_seen) & (rows.data["failure"] == ""))
         if len(rows):
             plan.append(Step(metric, frozenset(_case_keys(rows))))
-            keys, places = keys | set(_case_keys(rows)), places | set(_places(rows))
+            keys, rows_seen = keys | set(_case_keys(rows)), rows_seen | set(_row_keys(rows))
     return plan
 
 
@@ -47,7 +47,7 @@ def _case_keys(rows: Labelled) -> pd.Series:
     return keys
 
 
-def _places(rows: Labelled) -> pd.Series:
-    """A row of a wide table is covered by any of its series. One line of JSON may hold many cases, so labels count."""
+def _row_keys(rows: Labelled) -> pd.Series:
+    """Text that is equal for all the series of one row in one file, so that a time in any of them covers the row."""
     row_labels = [label for label in rows.labels if label not in ("series", "group")]
     return _case_keys(rows.only_labels(row_labels)) + rows.data["source"].astype(str)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from analysis.model import units
 from analysis.model.vocabulary import mentions
+from analysis.readers.tables.outcomes import Kind, kind_of
 from analysis.readers.tables.sheet import Column, Sheet
 
 _ROUND_DIGITS = 2  # people choose settings such as 250 and 0.05...
@@ -48,6 +49,7 @@ class Decision(NamedTuple):
     reason: str
     unit: str = ""
     other: Role | None = None
+    outcome: Kind | None = None  # of a status column
 
 
 @dataclass(eq=False)
@@ -112,6 +114,11 @@ class Field:
     def metric(self) -> str:
         """`time` or `rate`, if its unit is one."""
         return units.metric_of(self.unit)
+
+    @cached_property
+    def outcome(self) -> Kind | None:
+        """How it tells of failures, if it does."""
+        return kind_of(self.header, self.sample)
 
     def says(self, *lists: str) -> bool:
         """Whether its name has a word of these lists of the vocabulary."""

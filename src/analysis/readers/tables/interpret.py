@@ -18,6 +18,7 @@ from analysis.readers.tables.roles import assign_roles
 from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.tables.values import CLOCK
 
+_TAKEN_AS = {Role.LABEL: "a setting that names cases", Role.RESULT: "a result that names no case", Role.TIME: "a time"}
 _CASES_ALIKE = 2  # measured values that are equal on both sides, which no longer happens by chance
 
 
@@ -108,12 +109,13 @@ def _column_account(table: Table, column: Column, measure: Measure | None) -> Co
 
 
 def _two_readings(field: Field, decision: Decision) -> str:
-    taken_as = "a setting that names cases" if decision.role == Role.LABEL else "a result that names no case"
     choices = f"If it is a setting, add {_flag(field, Role.LABEL)}; if a reading, {_flag(field, Role.IGNORE)}."
-    return f"The column “{field.header}” is taken as {taken_as}: {decision.reason}. {choices}"
+    if decision.other == Role.RATE:
+        choices = f"If it is a rate, add {_flag(field, 'rate:1/s')}; if not, {_flag(field, Role.TIME)}."
+    return f"The column “{field.header}” is taken as {_TAKEN_AS[decision.role]}: {decision.reason}. {choices}"
 
 
-def _flag(field: Field, role: Role) -> str:
+def _flag(field: Field, role: str) -> str:
     return f"--column {shlex.quote(f'{field.header}={role}')}"
 
 

@@ -1,5 +1,6 @@
 """Make a table long: a measurement or a failure for each measured cell."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from analysis.readers.reading import Reading
 from analysis.readers.tables.cases import row_labels
 from analysis.readers.tables.evidence import Decision, Role
 from analysis.readers.tables.measures import Measure
-from analysis.readers.tables.outcomes import failure_in
+from analysis.readers.tables.outcomes import Outcome, outcome_of
 from analysis.readers.tables.sheet import MULTIPLIERS, Column, Sheet
 from analysis.readers.tables.values import CLOCK, Cell, is_broken, is_missing
 
@@ -26,7 +27,7 @@ class _Row(NamedTuple):
     metric: str
     unit: str
     statistic: str
-    failure: str
+    outcome: Outcome
 
 
 @dataclass
@@ -64,6 +65,8 @@ def make_long(table: Table, reading: Reading) -> None:
     rows = _rows(table, reading)
     added = [_added_labels(measure) for measure in table.measures]
     for row in rows:
+        if row.outcome.count:
+            _add_counted_failures(table, row, reading)
         for measure, own_labels in zip(table.measures, added, strict=True):
             _read_cell(table, measure, row, row.labels | own_labels if own_labels else row.labels, reading)
     if table.having(Role.METRIC):
@@ -83,7 +86,7 @@ def _rows(table: Table, reading: Reading) -> list[_Row]:
     ]
     names = (metrics[name] for name in texts(Role.METRIC))
     return list(
-        map(_Row, range(count), table.sheet.lines, labels, names, own_units, texts(Role.STATISTIC), _failures(table))
+        map(_Row, range(count), table.sheet.lines, labels, names, own_units, texts(Role.STATISTIC), _outcomes(table))
     )
 
 
@@ -97,13 +100,23 @@ def _metric_names(printed: Collection[str]) -> dict[str, str]:
     return bare
 
 
-def _failures(table: Table) -> list[str]:
-    failures = [""] * len(table.sheet.lines)
+def _outcomes(table: Table) -> list[Outcome]:
+    """For each row, a failure of the whole run if there is one, or else any failures inside it."""
+    outcomes = [Outcome()] * len(table.sheet.lines)
     for column in table.having(Role.STATUS):
-        failures = [
-            known or failure_in(column.header, text) for known, text in zip(failures, column.texts, strict=True)
+        kind = table.decisions[column].outcome
+        assert kind
+        own = (outcome_of(kind, column.header, text) for text in column.texts)
+        outcomes = [
+            max(pair, key=lambda each: (bool(each.reason), not each.count)) for pair in zip(outcomes, own, strict=True)
         ]
-    return failures
+    return outcomes
+
+
+def _add_counted_failures(table: Table, row: _Row, reading: Reading) -> None:
+    series = {(measure.group, measure.series): _added_labels(measure) for measure in table.measures if measure.is_main}
+    for labels in series.values():
+        reading.fail(row.labels | labels, row.outcome.reason, row.line, runs=row.outcome.count)
 
 
 def _added_labels(measure: Measure) -> dict[str, str]:
@@ -117,12 +130,14 @@ def _read_cell(table: Table, measure: Measure, row: _Row, labels: dict[str, str]
         cell = _with_unit(cell, unit)
         unit = cell.unit
     metric, statistic = _metric_and_statistic(measure, row, unit, cell)
-    if cell and not row.failure and _suits(cell, measure, row):
+    run_failure = "" if row.outcome.count else row.outcome.reason
+    if cell and not run_failure and _suits(cell, measure, row):
         _add_value(cell, labels, metric, statistic, table.inverted, row.line, reading)
-    elif failure := row.failure or _failure_of(table, measure, row):
+    elif failure := run_failure or _failure_of(table, measure, row):
         if statistic != "stddev":
             reading.fail(labels, failure[:_QUOTED_CHARACTERS], row.line, metric=metric)
-        if not (row.failure or is_broken(failure)):
+        is_plain_word = is_broken(failure) and not re.search(r"\d", failure)
+        if not (run_failure or is_plain_word):
             reading.unreadable(f"{' '.join(row.labels.values())} {text}", row.line)
     else:
         reading.note(f"No value for {measure.column.header}.", row.line)
@@ -140,7 +155,8 @@ def _failure_of(table: Table, measure: Measure, row: _Row) -> str:
 def _with_unit(cell: Cell, column_unit: str) -> Cell:
     """A cell's own unit comes first. Under the heading of a rate, `1.2k` is 1,200."""
     if cell.unit == CLOCK:
-        is_hours = units.seconds_per(column_unit) == units.seconds_per("hour")  # then `1:30` is an hour and a half
+        # In a column of hours, `1:30` is an hour and a half.
+        is_hours = units.seconds_per(column_unit) == units.seconds_per("hour") and cell.numeral.count(":") == 1
         return cell._replace(value=cell.value * 60 if is_hours else cell.value, unit="s")
     if cell.unit in MULTIPLIERS and not units.seconds_per(column_unit):
         return cell._replace(value=cell.value * MULTIPLIERS[cell.unit], unit=column_unit, spread=None)

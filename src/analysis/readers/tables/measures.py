@@ -65,20 +65,28 @@ def _measure(column: Column, decision: Decision, sheet: Sheet) -> Measure:
     if units.metric_of(unit) not in ("", decision.role) and decision.reason.startswith("--column"):
         unit = ""
     metric = units.metric_of(unit or column.cell_unit) or decision.role.value
+    if metric == "value" and mentions(f"{sheet.title} {column.header}", "better_when_higher"):
+        metric = "rate"
     return Measure(column, "time" if column.cell_unit == CLOCK else metric, unit, is_main=True)
 
 
 def _kin(measures: list[Measure]) -> list[list[Measure]]:
-    """Columns whose names differ only in a statistic. One with no metric of its own joins the nearest on its left."""
+    """Group the columns whose names differ only in a statistic."""
     groups: dict[tuple[str, str, str], list[Measure]] = {}
-    for position, measure in enumerate(measures):
-        stem, nearest = stem_of(measure.column.name).lower(), [*measures[position::-1], *measures[position:]]
-        known = [other for other in nearest if other.metric != "value" and other.column.upper == measure.column.upper]
-        same_stem = [other for other in known if stem_of(other.column.name).lower() == stem]
-        models = same_stem or (known if not stem else [])
-        model = models[0] if models else measure
-        groups.setdefault((model.column.upper, stem_of(model.column.name).lower(), model.metric), []).append(measure)
+    for measure in measures:
+        head = _head_of(measure, measures)
+        groups.setdefault((head.column.upper, stem_of(head.column.name).lower(), head.metric), []).append(measure)
     return list(groups.values())
+
+
+def _head_of(measure: Measure, measures: list[Measure]) -> Measure:
+    """The time or rate that a bare column describes: one of its stem, or else the nearest, looking left first."""
+    if measure.metric != "value":
+        return measure
+    position, stem = measures.index(measure), stem_of(measure.column.name).lower()
+    nearest = [*measures[position::-1], *measures[position:]]
+    timings = (other for other in nearest if other.metric != "value" and other.column.upper == measure.column.upper)
+    return next((other for other in timings if stem in ("", stem_of(other.column.name).lower())), measure)
 
 
 def _name_statistics(kin: list[Measure], baseline: str) -> None:

@@ -6,9 +6,10 @@ from analysis.readers.duplicates import find_duplicates
 from analysis.readers.reading import Reading, remark
 from analysis.readers.tables.find import find_grids
 from analysis.readers.tables.from_grid import read_grid
-from analysis.readers.tables.named_lines import read_named_lines
+from analysis.readers.tables.named_lines import read_named_lines, read_pairs
 from analysis.readers.tables.records import read_records
 from analysis.readers.text.cells import COLLAPSED
+from analysis.readers.text.crashes import read_crash
 from analysis.readers.text.document import Document
 from analysis.readers.text.grid import Grid
 
@@ -16,16 +17,16 @@ _PROFILERS_HEADER = re.compile(r"time%.*(totaltime|calls)|metricunit|selfcpu|tot
 
 
 def read(document: Document) -> list[Reading]:
-    """JSON records and tables; or, in a text with nothing else, lines such as `name: 12.5 ms`."""
+    """JSON records and tables; or, in a text with nothing else, lines such as `name: 12.5 ms`. Also a crash."""
     has_other_data = any(document.hidden)
     readings = list(read_records(document))
     readings += read_grids(document.without(lines for reading in readings for lines in reading.taken))
     sheets = [sheet for reading in readings for sheet in reading.sheets]
     if not has_other_data and not any(sheet.suggests_timings for sheet in sheets):
-        return read_named_lines(document) or readings
+        readings = read_pairs(document) or read_named_lines(document) or readings
     for sheet in sheets:
         sheet.is_beside_other_data = has_other_data
-    return readings
+    return readings + read_crash(document.without(lines for reading in readings for lines in reading.taken))
 
 
 def read_grids(document: Document) -> list[Reading]:

@@ -101,15 +101,23 @@ def _flattened(item: dict[str, Any]) -> list[Record]:
     record = {key: _text(value) for key, value in fields.items()}
     if repeated is None:
         return [record]
-    return [record | {repeated: _text(value)} for value in fields[repeated]]
+    return [record | {repeated: _text(value) or "nan"} for value in fields[repeated]]
 
 
 def _fields(item: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
     for key, value in item.items():
-        if isinstance(value, dict) and depth < _DEEPEST:
+        if isinstance(value, dict) and (duration := _duration(value)):
+            yield f"{prefix}{key}", duration
+        elif isinstance(value, dict) and depth < _DEEPEST:
             yield from _fields(value, f"{prefix}{key}.", depth + 1)
         else:
             yield f"{prefix}{key}", value
+
+
+def _duration(value: dict[str, Any]) -> str:
+    """Rust and protobuf write one as whole seconds and nanoseconds."""
+    seconds, nanos = str(value.get("secs", value.get("seconds"))), str(value.get("nanos"))
+    return f"{seconds}.{nanos:0>9} s" if len(value) == 2 and seconds.isdecimal() and nanos.isdecimal() else ""
 
 
 def _text(value: Any) -> str:

@@ -35,6 +35,7 @@ RULES = [
     Rule(Role.DIFFERENCE, signs.is_difference, "its name says that it compares two other columns"),
     Rule(Role.SPREAD, signs.is_spread, "it is the error or interval of another column"),
     Rule(Role.LABEL, signs.names_a_setting, "its name is that of a setting"),
+    Rule(Role.TIME, signs.may_count_per_second, "it ends in seconds, though after a plural", Role.RATE),
     Rule(Role.TIME, signs.has_time_unit, "it has a unit of time"),
     Rule(Role.RATE, signs.has_rate_unit, "its unit is a rate"),
     Rule(Role.RATE, signs.names_a_rate, "its name means a rate"),
@@ -72,7 +73,7 @@ def assign_roles(family: Family, overrides: Sequence[Override]) -> None:
     for rule in RULES:
         for field in family.undecided():
             if rule.applies(field, family):
-                family.decisions[field] = Decision(rule.role, rule.reason, other=rule.other)
+                family.decisions[field] = Decision(rule.role, rule.reason, other=rule.other, outcome=field.outcome)
 
 
 def _side_field(family: Family) -> Field | None:

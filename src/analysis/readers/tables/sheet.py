@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from analysis.model import units
+from analysis.model.vocabulary import is_one_of
 from analysis.readers.tables.values import CLOCK, SPREAD, Cell, is_broken, is_missing, names_a_measure, read_cell
 from analysis.readers.text.numbers import decimal_mark, parse_number
 
@@ -124,7 +125,9 @@ class Sheet:
     @property
     def suggests_timings(self) -> bool:
         """Whether a header or a unit speaks of times or rates."""
-        return any(map(_suggests_timings, self.columns))
+        describing = (column for column in self.columns if is_one_of(column.header, "unit", "metric"))
+        in_rows = (text for column in describing for text in column.sample)
+        return any(map(_suggests_timings, self.columns)) or any(map(names_a_measure, in_rows))
 
     def fingerprint(self) -> Hashable:
         """Equal for equal tables in one part of a file, whatever the order of their rows."""

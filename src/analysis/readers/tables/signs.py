@@ -1,12 +1,13 @@
 """The tests behind the rules of `roles`. Each asks one thing about a field, given the roles decided before it."""
 
+import math
+import re
 from itertools import permutations
 
 from analysis.model import units
 from analysis.model.columns import MEASUREMENT_COLUMNS
 from analysis.model.vocabulary import is_numbered, is_one_of, mentions, without
 from analysis.readers.tables.evidence import MAIN_ROLES, Family, Field, Role
-from analysis.readers.tables.outcomes import is_status
 from analysis.readers.tables.ratios import is_quotient
 from analysis.readers.tables.sheet import TIMES_SIGNS, have_one_magnitude
 from analysis.readers.tables.values import CLOCK, names_a_measure
@@ -16,6 +17,7 @@ RESULTS = ("higher_is_better", "lower_is_better", "reading")
 _MOSTLY_RECURS = 0.5  # of a setting's values; a side may have run a few more or fewer
 _EPOCH_SECONDS = 1e9  # a "time" past this is a date
 _ROWS_FOR_A_PATTERN = 3  # fewer can agree by chance
+_STEADY, _MOVED = 1.02, 1.1  # times, from the least value to the greatest
 _SWEEP_RANGE = 2  # times, from its least value to its greatest; a reading drifts less
 _PEERS_APART = 5  # times; columns of one quantity are mostly closer than this
 _MOST_MEASURES = 12  # bounds the search for a quotient
@@ -51,7 +53,7 @@ def names_statistics(field: Field, _: Family) -> bool:
 
 def says_how_runs_ended(field: Field, _: Family) -> bool:
     """A status, an exit code, or a flag."""
-    return is_status(field.header, field.sample)
+    return field.outcome is not None
 
 
 def is_our_bookkeeping(field: Field, family: Family) -> bool:
@@ -100,7 +102,7 @@ def is_text(field: Field, family: Family) -> bool:
 
 def is_aside(field: Field, family: Family) -> bool:
     """When or where a row was measured, or a remark on it."""
-    if field.holds_dates or is_one_of(field.header, "aside"):
+    if field.holds_dates or (is_one_of(field.header, "aside") and not (field.is_numeric and field.says("spread"))):
         return True
     if not field.is_numeric:
         return is_one_of(without(field.header, "time"), "moment")
@@ -134,7 +136,7 @@ def is_ratio(field: Field, family: Family) -> bool:
 def is_difference(field: Field, family: Family) -> bool:
     """Its name says so, and there are two columns that it could compare."""
     others = [other for other in family.undecided() if other.is_numeric and not other.says("difference", "setting")]
-    return field.is_numeric and field.says("difference") and len(others) > 1
+    return field.is_numeric and field.says("difference") and len(others) > (0 if field.says("saving") else 1)
 
 
 def is_spread(field: Field, family: Family) -> bool:
@@ -162,6 +164,8 @@ def is_given_to_the_run(field: Field, family: Family) -> bool:
     """A time or rate that was a limit or an input, not a measurement."""
     if not (field.is_numeric and _is_timing(field)) or is_the_baseline(field, family):
         return False
+    if _is_a_clock_speed(field, family) or _is_a_fixed_duration(field, family):
+        return True
     if field.says("limit") and not field.says("time", "rate") and not _has_other_timing(field, family):
         return is_one_of(field.name, "limit") and len(field.numbers) == 1  # as in a configuration file
     if not _has_other_timing(field, family):
@@ -173,6 +177,12 @@ def is_given_to_the_run(field: Field, family: Family) -> bool:
         return field.says("input") and _is_chosen_sweep(field, family)
     others_differ = any(not family.is_same_on_both_sides(other) for other in _other_timings(field, family))
     return recurrence == 1 and others_differ and (field.says("input") or _is_chosen_sweep(field, family))
+
+
+def may_count_per_second(field: Field, family: Family) -> bool:
+    """`lookups_sec` could be the seconds that lookups took, or lookups each second."""
+    is_plural = re.search(r"[a-z]{2}[^isu_]s_(s|sec)$", field.header.lower()) and not field.says("time")
+    return bool(is_plural) and has_time_unit(field, family)
 
 
 def has_time_unit(field: Field, family: Family) -> bool:
@@ -223,18 +233,11 @@ def is_like_a_measure(field: Field, family: Family) -> bool:
 
 
 def holds_the_values(field: Field, family: Family) -> bool:
-    """With no measure by name or unit, the values are the last columns, and two if there is one side."""
-    if family.having(Role.TIME, Role.RATE) or not field.is_numeric or is_given_to_the_run(field, family):
+    """In a table with no time, rate or statistic, it is among the last columns of plain numbers."""
+    has_statistics = any(each.says(*STATISTICS) for each in family.having(Role.VALUE))
+    if family.having(Role.TIME, Role.RATE) or has_statistics or is_given_to_the_run(field, family):
         return False
-    open_fields = [each for each in family.fields if _may_hold_values(each, family)]
-    unnamed = [each for each in open_fields if not each.says(*RESULTS) and not each.unit]
-    if field not in (unnamed or open_fields[-1:]):
-        return False
-    if not unnamed:
-        return len(open_fields) == 1 and not field.unit and not field.says("higher_is_better")
-    if any(family.decisions[each].role == Role.VALUE and each.says(*STATISTICS) for each in family.having(Role.VALUE)):
-        return False
-    return field.position >= _first_value_position(unnamed, family)
+    return field in _value_fields(family)
 
 
 # --- Settings and other results
@@ -245,9 +248,9 @@ def names_a_setting(field: Field, family: Family) -> bool:
     return _has_a_settings_name(field) and not _changed_between_sides(field, family)
 
 
-def names_a_changed_setting(field: Field, _: Family) -> bool:
-    """What `names_a_setting` has left."""
-    return _has_a_settings_name(field)
+def names_a_changed_setting(field: Field, family: Family) -> bool:
+    """A name such as `size`, with values on which the sides do not agree."""
+    return _has_a_settings_name(field) and _changed_between_sides(field, family)
 
 
 def is_swept(field: Field, family: Family) -> bool:
@@ -341,6 +344,28 @@ def _has_other_timing(field: Field, family: Family) -> bool:
     return bool(_other_timings(field, family))
 
 
+def _is_a_clock_speed(field: Field, family: Family) -> bool:
+    has_others = any(other.is_numeric and other is not field for other in family.fields)
+    return has_others and field.says("limit") and field.unit.lower().endswith("hz")
+
+
+def _is_a_fixed_duration(field: Field, family: Family) -> bool:
+    """A load test runs for a set time, so its duration hardly varies while its rate does."""
+
+    def reach(numbers: list[float]) -> float:
+        return max(numbers) / min(numbers) if numbers and min(numbers) > 0 else math.inf
+
+    is_duration = is_one_of(field.name, "time") and not field.name.lower().startswith("latenc")
+    has_evidence = len(field.numbers) > 2 or field.says("input")
+    rates = [other for other in _other_timings(field, family) if other.metric == "rate" or other.says("rate")]
+    return (
+        is_duration
+        and has_evidence
+        and reach(field.numbers) < _STEADY
+        and any(reach(rate.numbers) > _MOVED for rate in rates)
+    )
+
+
 def _is_chosen_sweep(field: Field, family: Family) -> bool:
     """Before the settings are known, only a repeated value shows a sweep."""
     is_repeated = all(len(set(column.texts)) < len(column.texts) for column in field.columns)
@@ -348,7 +373,8 @@ def _is_chosen_sweep(field: Field, family: Family) -> bool:
 
 
 def _may_be_measured(field: Field, family: Family) -> bool:
-    return field.is_numeric and not is_aside(field, family) and not is_given_to_the_run(field, family)
+    is_named_result = field.header.startswith(f"{field.unit}_") and field.says("higher_is_better")  # as `ms_ssim` is
+    return field.is_numeric and not (is_named_result or is_aside(field, family) or is_given_to_the_run(field, family))
 
 
 def _may_be_named_measure(field: Field, family: Family) -> bool:
@@ -363,20 +389,34 @@ def _may_hold_values(field: Field, family: Family) -> bool:
     return field.is_numeric and not (is_first_of_several or _has_a_settings_name(field) or is_aside(field, family))
 
 
-def _first_value_position(fields: list[Field], family: Family) -> int:
-    """The first that is surely a value, or else the last; and then any like it on its left."""
-    measured = [each for each in fields if not each.is_whole and not family.is_swept(each)]
-    named = [each for each in fields if each.says("value") or is_the_baseline(each, family)]
-    changed = [each for each in fields if differs_between_sides(each, family)]
-    first = min(map(fields.index, measured + named + changed), default=len(fields) - 1)
-    needs_a_peer = first == len(fields) - 1 and not changed and not fields[first].says("value")
-    while first and not family.is_swept(fields[first - 1]):
-        if not (
-            needs_a_peer or have_one_magnitude(fields[first - 1].columns[0], fields[first].columns[0], _PEERS_APART)
-        ):
-            break
-        first, needs_a_peer = first - 1, False
-    return fields[first].position
+def _value_fields(family: Family) -> list[Field]:
+    """From the first column that is surely a value to the last, with any like it on its left."""
+    candidates = [each for each in family.fields if _may_hold_values(each, family)]
+    plain = [each for each in candidates if not each.says(*RESULTS) and not each.unit]
+    if not plain:  # a lone `score` is the value, but `accuracy` and `memory_mb` keep their names
+        return [
+            each for each in candidates if len(candidates) == 1 and not each.unit and not each.says("higher_is_better")
+        ]
+    if named := [each for each in plain if is_one_of(each.name, "value")]:
+        return named
+    first = next((at for at, each in enumerate(plain) if _is_surely_a_value(each, family)), len(plain) - 1)
+    is_alone = first == len(plain) - 1 and not (plain[-1].says("value") or differs_between_sides(plain[-1], family))
+    if is_alone and first and not family.is_swept(plain[first - 1]):  # a table by itself needs two columns to compare
+        first -= 1
+    while first and _is_peer(plain[first - 1], plain[first], family):
+        first -= 1
+    return plain[first:]
+
+
+def _is_surely_a_value(field: Field, family: Family) -> bool:
+    has_fractions = not field.is_whole and not family.is_swept(field)
+    return (
+        has_fractions or field.says("value") or is_the_baseline(field, family) or differs_between_sides(field, family)
+    )
+
+
+def _is_peer(field: Field, value: Field, family: Family) -> bool:
+    return not family.is_swept(field) and have_one_magnitude(field.columns[0], value.columns[0], _PEERS_APART)
 
 
 def _has_a_settings_name(field: Field) -> bool:

@@ -11,8 +11,8 @@ SPREAD = re.compile(r" ?(?:±|\+/-|\+-) ?")
 CLOCK = "clock"  # the unit of `1:02.5`, whose value is in seconds
 _PLAIN = re.compile(r"\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 _SPELLED_TIME = re.compile(
-    r"(?=\d{1,6}[dhm](?:in)? ?\d)(?:(\d{1,4})d ?)?(?:(\d{1,6})h ?)?(?:(\d{1,6})m(?:in)? ?)?"
-    r"(?:(\d{1,2}(?:[.,]\d{1,9})?) ?s)?"
+    r"(?=\d{1,6} ?[dhm][a-z]{0,6},? ?\d)(?:(\d{1,4}) ?d(?:ays?)?,? ?)?(?:(\d{1,6}) ?h(?:rs?|ours?)?,? ?)?"
+    r"(?:(\d{1,6}) ?m(?:ins?|inutes?)?,? ?)?(?:(\d{1,2}(?:[.,]\d{1,9})?) ?s(?:ecs?|econds?)?)?"
 )
 _CLOCK_TIME = re.compile(r"(?:(\d{1,4}) days?,? )?(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d{1,9})?)")
 _CLOCK_SCALES = (86400, 3600, 60, 1)
@@ -36,9 +36,11 @@ def read_cell(text: str, decimal: str = ".") -> Cell | None:
     if decimal == "." and _PLAIN.fullmatch(text):
         return Cell(float(text), "", text)
     if clock := _CLOCK_TIME.fullmatch(text):
-        return Cell(_seconds(clock), CLOCK, clock[4])
+        return Cell(_seconds(clock), CLOCK, text)
     if spelled := _SPELLED_TIME.fullmatch(text):
         return Cell(_seconds(spelled), "s", spelled[4] or "0")
+    if not text[-1:].isalnum() and mentions(text, "broke"):  # as in `0.1 ms (FAILED)`
+        return None
     first, *rest = map(_quantity, SPREAD.split(_ORNAMENT.sub("", text[:_LONGEST_CELL]), maxsplit=1))
     if not first or (value := parse_number(first[0], decimal)) is None:
         return None
@@ -50,6 +52,8 @@ def read_cell(text: str, decimal: str = ".") -> Cell | None:
 
 def has_value(cells: list[str]) -> bool:
     """Whether any of these cells is a number."""
+    if any(map(_PLAIN.fullmatch, reversed(cells))):
+        return True
     return any(cell[:1] in "0123456789.+-~≈" and (read_cell(cell) or read_cell(cell, ",")) for cell in cells)
 
 

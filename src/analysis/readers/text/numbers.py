@@ -57,7 +57,10 @@ def parse_seconds(cell: str, unit: str = "", decimal: str = ".") -> float | None
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, or None if they would read either way."""
-    numerals = "\n".join(parts[0] for cell in cells if ("." in cell or "," in cell) and (parts := split_quantity(cell)))
+    marked = [cell for cell in cells if "." in cell or "," in cell]
+    if not any("," in cell for cell in marked) and any(map(_ONLY_DECIMAL["."].fullmatch, marked[:9])):
+        return "."  # as in most tables, and seen at a glance
+    numerals = "\n".join(parts[0] for cell in marked if (parts := split_quantity(cell)))
     point, comma = (len(_ONLY_DECIMAL[mark].findall(numerals)) for mark in ".,")
     if point == comma == 0:
         return None

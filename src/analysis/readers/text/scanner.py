@@ -47,16 +47,20 @@ class _Line(Enum):
 def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
     """Fill the grid with the lines below its header, from `first` on. Returns the index at which the search ended."""
     strays: list[tuple[int, str]] = []
-    previous = max(grid.start, first - 1)
+    previous, numeric = max(grid.start, first - 1), list[int]()
     for index, line in body(grid.document, grid.start, first):
-        if layout.ends_at(index, line, bool(strays) or index > previous + 1):
+        cells, after_gap = layout.cells(line), bool(strays) or index > previous + 1
+        previous = index
+        if cells and numeric and not after_gap and all(cells[column][:1].isdigit() for column in numeric):
+            grid.rows.append(Row(index, cells))  # like the row right above it, as nearly all are
+            continue
+        if layout.ends_at(index, line, after_gap):
             return index
-        previous, cells = index, layout.cells(line)
         verdict = _judge(grid, line, cells, is_far=len(strays) > NEAR_LINES) if cells else _Line.OTHER
         if cells and verdict == _Line.ROW:
             _file_strays(grid, strays)
             grid.rows.append(Row(index, cells))
-            strays = []
+            strays, numeric = [], [column for column, cell in enumerate(cells) if cell[:1].isdigit()]
         elif verdict == _Line.POSSIBLE_ROW or (not strays and _is_damaged_row(grid, index, line)):
             grid.damaged.append(index)
         else:
@@ -85,6 +89,12 @@ def looks_like_data(line: str, delimiter: str) -> bool:
         if len(cells) > 1 and any(map(is_figure, cells)):
             return True
     return any(map(all, pairwise(map(is_figure, split(line, COLLAPSED)))))
+
+
+def names_its_numbers(line: str) -> bool:
+    """Whether it reads like `step 1  loss 0.03  120 ms`."""
+    text = line[:_SEARCHED_CHARACTERS].strip()
+    return bool(_WORD_THEN_NUMBER.match(text)) and len(_WORD_THEN_NUMBER.findall(text)) > 1
 
 
 def is_figure(cell: str) -> bool:
@@ -157,8 +167,5 @@ def _is_damaged_row(grid: Grid, index: int, line: str) -> bool:
 
 
 def _is_progress_line(grid: Grid, line: str) -> bool:
-    """It names its numbers, as in `step 1  loss 0.03  120 ms`, and does not begin as the row above does."""
-    text = line[:_SEARCHED_CHARACTERS].strip()
-    if not _WORD_THEN_NUMBER.match(text) or len(_WORD_THEN_NUMBER.findall(text)) < 2:
-        return False
-    return not grid.rows or text.split()[:1] != grid.rows[-1].cells[0].split()[:1]
+    """It names its numbers, and does not begin as the row above does."""
+    return names_its_numbers(line) and (not grid.rows or line.split()[:1] != grid.rows[-1].cells[0].split()[:1])

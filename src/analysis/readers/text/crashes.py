@@ -1,0 +1,35 @@
+"""The last words of a program that crashed."""
+
+import re
+
+from analysis.model.notes import WHOLE_RUN
+from analysis.readers.reading import Reading
+from analysis.readers.text.document import Document
+
+_HINTS = (
+    "traceback (",
+    "fault",
+    "killed",
+    "abort",
+    "panic",
+    "terminate called",
+    "out of memory",
+    "cuda error",
+    "time limit",
+)
+_CRASH = re.compile(
+    r"^(?:.{0,120}: line \d+: +\d+ )?"  # what a shell puts in front
+    r"(Traceback \(most recent call last\)|Segmentation fault|Killed|Aborted|panic:|terminate called)"
+    r"|((?:CUDA|HIP) (?:out of memory|error)|panicked at|DUE TO TIME LIMIT)"
+)
+
+
+def read_crash(document: Document) -> list[Reading]:
+    """A failure of the whole run, at the first sign of one. Only a comparison can tell whether it cost any result."""
+    if not any(hint in document.lowered for hint in _HINTS):
+        return []
+    for index, crash in document.search(_CRASH):
+        reading = Reading(document.source)
+        reading.fail({}, crash[1] or crash[2], document.numbers[index], metric=WHOLE_RUN)
+        return [reading]
+    return []

@@ -1,0 +1,36 @@
+"""Runs that crashed, or that left no results at all."""
+
+from collections import Counter
+
+from analysis.model.logs import Logs
+from analysis.model.notes import WHOLE_RUN, Note
+from analysis.model.wording import name_pattern
+
+
+def crashed_runs(logs: Logs, lacks_cases: bool) -> list[Note]:
+    """A doubt for each crash that cost results: its side `lacks_cases`, or a file named like it holds more.
+
+    So a traceback that a program survived is none.
+    """
+    results = Counter([*logs.measurements["source"], *logs.kernels["source"]])
+    most = Counter[str]()
+    for source, count in results.items():
+        most[name_pattern(source)] = max(count, most[name_pattern(source)])
+    crashes = logs.failures.data[logs.failures.data["metric"] == WHOLE_RUN]
+    return [
+        Note(f"This run broke before its end: “{crash.reason}”.", crash.source, crash.line, doubt=True)
+        for crash in crashes.itertuples()
+        if lacks_cases or not results or results[crash.source] < most[name_pattern(crash.source)]
+    ]
+
+
+def crash_reasons(baseline: Logs, candidate: Logs, lacks_cases: bool) -> list[str]:
+    """Why a gate fails, if a greater share of the candidate's runs crashed than of the baseline's."""
+    before, after = crashed_runs(baseline, lacks_cases=False), crashed_runs(candidate, lacks_cases)
+    if not lacks_cases and len(after) * _runs(baseline) <= len(before) * _runs(candidate):
+        return []
+    return [f"{crash.source} is a run that broke" for crash in after]
+
+
+def _runs(logs: Logs) -> int:
+    return len({*logs.sources["source"], *logs.failures.data["source"]})
