@@ -4,6 +4,7 @@ import gzip
 import random
 import re
 import tomllib
+from pkgutil import resolve_name
 
 import pytest
 from conftest import FIXTURES
@@ -11,6 +12,8 @@ from conftest import FIXTURES
 from analysis import InputError, load, summarize
 from analysis.present.renderers import plain
 from analysis.present.views.report import short_report
+from analysis.readers.formats import FORMATS, Level
+from analysis.readers.text.document import Document
 
 ANSWERS = tomllib.loads((FIXTURES.parent / "fixtures.toml").read_text())
 TEXTS = [name for name in ANSWERS if not name.endswith(".json")]
@@ -74,6 +77,25 @@ PAIRS = [
 
 def test_every_fixture_has_an_answer():
     assert {path.name for path in FIXTURES.iterdir()} == set(ANSWERS)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_no_reader_claims_the_file_of_another(name):
+    """Each reader runs alone here, whatever its hints, so that no rule of precedence can hide a false claim."""
+    document = Document((FIXTURES / name).read_text("utf-8"), name)
+    claims = {
+        form.name
+        for form in FORMATS
+        if form.level in (Level.JSON, Level.TEXT)
+        for reading in resolve_name(f"analysis.readers.{form.reader}")(document)
+        if reading.has_data or any(note.doubt for note in reading.notes)
+    }
+    assert claims <= set(ANSWERS[name]["format"].split(", "))
+
+
+def test_every_format_has_a_fixture():
+    tested = {name for answer in ANSWERS.values() for name in answer["format"].split(", ")}
+    assert {form.name for form in FORMATS if form.level in (Level.JSON, Level.TEXT)} <= tested
 
 
 @pytest.mark.parametrize(("name", "variation"), PAIRS)
@@ -217,3 +239,14 @@ def test_long_repetitive_lines_do_not_make_patterns_backtrack(filler, write):
         lines = text.splitlines()
         damaged = [*lines, long, *(line[: len(line) * 3 // 4] + long for line in lines[:6])]
         assert len(load(write("log", "\n".join(damaged) + "\n")).sources) == 1
+
+
+@pytest.mark.parametrize("filler", ["1", " ", "1 ", "a", "(", "-", "|", "a:", "1 s "])
+def test_long_lines_do_not_make_any_reader_backtrack(filler, write):
+    """As above, for every tool's text at once, with lines both under and over the length of a row."""
+    texts = [
+        (FIXTURES / name).read_text("utf-8") for name in TEXTS if "values" in ANSWERS[name] and "table" not in name
+    ]
+    lines = [line for text in texts for line in text.splitlines()[:12]]
+    damaged = [line[: len(line) * 3 // 4] + filler * (1500 // len(filler)) + "!" for line in lines[::3]]
+    assert len(load(write("log", "\n".join([*texts, *damaged, filler * 100_000, ""]))).sources) == 1

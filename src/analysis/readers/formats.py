@@ -4,7 +4,6 @@ A reader is a function from a Document, or for a streamed format a LogFile, to t
 nothing that it is given. On its own format in a broken state, it adds a note or raises InputError.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum
 from pkgutil import resolve_name
@@ -21,7 +20,8 @@ class Level(IntEnum):
     STREAM = 1  # takes a whole file, of any size
     JSON = 2  # its strings may quote any other format
     TEXT = 3
-    GENERAL = 4  # takes any table, so every tool's own reader goes first
+    UNKNOWN_VARIANT = 4  # what is plainly a tool's, and which its reader left
+    GENERAL = 5  # takes any table, so every tool's own reader goes first
 
 
 class Format(NamedTuple):
@@ -33,15 +33,23 @@ class Format(NamedTuple):
     hints: tuple[str, ...] = ("",)
 
 
+_SIGNS_OF_TOOLS = (
+    "(time in ", "vs base", "time/op", " score ", "thrpt", "avgt", "busbw", "ref noise", "time old", "[user: ",
+    " threads: -", "benchmark result", " domain ", "total time (", "self cpu",
+)  # fmt: skip
 # The order here decides only the order in which results are listed.
 FORMATS = [
     Format("Nsight Systems SQLite", Level.STREAM, "profilers.nsys_sqlite:read", ("sqlite format 3",)),
     Format("PyTorch trace", Level.STREAM, "profilers.kineto:read_stream", ('"traceevents"', '"ph"')),
     Format("launch trace", Level.STREAM, "profilers.launches:read_stream", ("duration", "begin", "timestamp")),
-    Format("Google Benchmark", Level.JSON, "benchmarks.google_benchmark:read_json", ('"real_time"',)),
+    Format("Google Benchmark", Level.JSON, "benchmarks.google_benchmark:read", ('"real_time"',)),
     Format("pytest-benchmark", Level.JSON, "benchmarks.pytest_benchmark:read", ('"fullname"',)),
     Format("nvbench", Level.JSON, "benchmarks.nvbench:read", ('"states"',)),
     Format("hyperfine", Level.JSON, "benchmarks.hyperfine:read", ('"command"',)),
+    Format("serving benchmark", Level.JSON, "benchmarks.serving_json:read", ('"total_input_tokens"',)),
+    Format("llama-bench", Level.JSON, "benchmarks.llama_bench:read_json", ('"avg_ts"',)),
+    Format("JMH", Level.JSON, "benchmarks.jmh:read_json", ('"primarymetric"',)),
+    Format("Julia", Level.JSON, "benchmarks.julia_json:read", ('"benchmarktools"',)),
     Format("PyTorch trace", Level.JSON, "profilers.kineto:read", ('"ph"',)),
     Format("launch trace", Level.TEXT, "profilers.launches:read", ("duration", "begin", "timestamp")),
     Format("nvprof", Level.TEXT, "profilers.nvprof:read", ("time(%)", "time (%)", "profiling result", "no kernels w")),
@@ -51,7 +59,8 @@ FORMATS = [
     ),
     Format("rocprof", Level.TEXT, "profilers.rocprof:read", ("duration", "logical_node_id", "start_timestamp")),
     Format("PyTorch table", Level.TEXT, "profilers.torch_table:read", ("self cpu",)),
-    Format("Google Benchmark", Level.TEXT, "benchmarks.google_benchmark:read_text", ("iterations",)),
+    Format("CUDA.jl", Level.TEXT, "profilers.cuda_jl:read", ("-side activity:",)),
+    Format("Google Benchmark", Level.TEXT, "benchmarks.google_benchmark_text:read", ("iterations",)),
     Format(
         "Go benchmark",
         Level.TEXT,
@@ -60,6 +69,27 @@ FORMATS = [
     ),
     Format("convnet-benchmarks", Level.TEXT, "benchmarks.convnet:read", ("modeltype:",)),
     Format("Julia", Level.TEXT, "benchmarks.julia:read", ("allocation", "benchmarktools.trial", " seconds")),
+    Format("serving benchmark", Level.TEXT, "benchmarks.serving_text:read", ("throughput (", "ttft (ms)", "itl (ms)")),
+    Format("trtexec", Level.TEXT, "benchmarks.trtexec:read", (" qps", ": min = ", "&&&& failed", "] gpu compute")),
+    Format("torch.utils.benchmark", Level.TEXT, "benchmarks.torch_compare:read", (" threads:",)),
+    Format("FlashAttention", Level.TEXT, "benchmarks.flash_attention:read", ("fwd:", "bwd:")),
+    Format("nccl-tests", Level.TEXT, "benchmarks.nccl_tests:read", ("busbw", "avg bus bandwidth", "  sum  ")),
+    Format("test-backend-ops", Level.TEXT, "benchmarks.llama_backend_ops:read", ("s/run",)),
+    Format("llama-bench", Level.TEXT, "benchmarks.llama_bench:read_csv", ("avg_ts",)),
+    Format("nvbench", Level.TEXT, "benchmarks.nvbench_text:read_markdown", ("noise",)),
+    Format("nvbench", Level.TEXT, "benchmarks.nvbench_text:read_csv", ("gpu time (sec)",)),
+    Format("pytest-benchmark", Level.TEXT, "benchmarks.pytest_table:read", ("name (time in ",)),
+    Format("hyperfine", Level.TEXT, "benchmarks.hyperfine_text:read", ("[user: ", "time (mean", "command terminated")),
+    Format("hyperfine", Level.TEXT, "benchmarks.hyperfine_text:read_csv", ("median,user,", "median;user;")),
+    Format(
+        "benchstat", Level.TEXT, "benchmarks.benchstat:read", ("│", "time/op", "alloc/op", "old ns/op", "old speed")
+    ),
+    Format("asv", Level.TEXT, "benchmarks.asv:read", (" ratio",)),
+    Format("JMH", Level.TEXT, "benchmarks.jmh:read_text", (" mode ", "# jmh ")),
+    Format("JMH", Level.TEXT, "benchmarks.jmh:read_csv", ("score error (",)),
+    Format("Criterion", Level.TEXT, "benchmarks.criterion:read", ("time: [", "time:   [", "ns/iter (", "panicked at")),
+    Format("timeit", Level.TEXT, "benchmarks.timeit:read", ("per loop",)),
+    Format("unknown variant", Level.UNKNOWN_VARIANT, "unknown_variants:read", _SIGNS_OF_TOOLS),
     Format("table", Level.GENERAL, "tables.read:read"),
 ]
 
@@ -71,7 +101,7 @@ def read_file(file: LogFile) -> list[Reading]:
     if file.is_binary:
         return []
     document, readings = Document(file.text(), file.name), list[Reading]()
-    for level in (Level.JSON, Level.TEXT, Level.GENERAL):
+    for level in (Level.JSON, Level.TEXT, Level.UNKNOWN_VARIANT, Level.GENERAL):
         if document.is_used_up():
             break
         if level == Level.TEXT:  # JSON may be one long line
@@ -100,10 +130,11 @@ def _without_overlaps(readings: list[Reading], document: Document) -> list[Readi
     owners: dict[int, Reading] = {}
     settled = dict(enumerate(readings))
     for position, reading in sorted(enumerate(readings), key=lambda pair: _strength(pair[1]), reverse=True):
-        contested = (index for index in _indexes(reading) if owners.get(index, reading).format != reading.format)
+        claims = _claims(reading, document)
+        contested = (index for index in claims if owners.get(index, reading).format != reading.format)
         index = next(contested, None)
         if index is None:
-            owners |= dict.fromkeys(_indexes(reading), reading)
+            owners |= dict.fromkeys(claims, reading)
         elif reading.has_data:
             message = f"This is read as {owners[index].format}, though it also looks like {reading.format}."
             doubt = remark(document.source, message, document.numbers[index], doubt=True)
@@ -117,5 +148,10 @@ def _strength(reading: Reading) -> tuple[bool, int, str]:
     return reading.has_data, sum(map(len, reading.taken)), reading.format
 
 
-def _indexes(reading: Reading) -> Iterable[int]:
-    return (index for lines in reading.taken for index in lines)
+def _claims(reading: Reading, document: Document) -> list[int]:
+    """The lines that it cannot share. Beside its results, a benchmark's reader takes lines that any tool may print."""
+    taken = [index for lines in reading.taken for index in lines]
+    if reading.sections or not reading.measurements:
+        return taken
+    results = {row.line for row in reading.measurements}
+    return [index for index in taken if document.numbers[index] in results]

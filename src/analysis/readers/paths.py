@@ -13,7 +13,8 @@ MAX_FILES = 20_000
 # What profilers append to a run's name for each of its reports.
 _REPORT_SUFFIX = re.compile(
     r"([._](kernel|memory_copy|copy|hip|hsa|[a-z]+_api|domain|memory_allocation|scratch_memory)_(stats|trace)"
-    r"|_counter_collection|\.stats|_(cuda_\w+_(sum|trace)|gpu\w*(sum|trace)|cudaapisum))\.csv$"
+    r"|_counter_collection|\.stats"
+    r"|_(cuda_\w+?_(sum|trace)|(gpu|cudaapi)[a-z]*(sum|trace))([_:-](base|mangled|nvtx-name))*)\.csv$"
 )
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from analysis.model import units
+from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
 from analysis.readers.text.numbers import decimal_mark, parse_number
@@ -16,6 +17,8 @@ _FAILURE = re.compile(r"--- FAIL: (Benchmark\S*)")
 _CRASH = re.compile(r"(?:panic|fatal error|signal): .*|\*\*\* Test killed.*")
 _STACK_FRAME = re.compile(r"\S{1,400}\.(Benchmark\w*)[.(]")
 _BUILD_FAILURE = re.compile(r"FAIL\s+(\S+) \[((?:build|setup) failed)\]")
+_CLOSING = re.compile(r"PASS$|(?:ok|FAIL)(?:$|\s+\S+\s+[\d.]+s$)|exit status \d")
+_MEASURED = re.compile(r"[\d.]+ ?\S?s$|\[")  # a program's own timing is no configuration
 _METRICS = {"B/op": ("memory", "B"), "allocs/op": ("allocations", "")}
 
 
@@ -44,7 +47,7 @@ def read(document: Document) -> list[Reading]:
             if len(procs) == 1:  # a failure in the first iteration is printed without the suffix
                 labels.setdefault("procs", min(procs))
             reading.fail(labels, outcome.failure, document.numbers[outcome.position])
-    return [reading] if reading.has_data or reading.notes else []
+    return by_heading(reading, document, has_repeats=True)
 
 
 def name_labels(name: str) -> dict[str, str]:
@@ -61,31 +64,35 @@ def _outcomes(document: Document, reading: Reading) -> list[_Outcome]:
         text = line.strip()
         if named := _NAME.match(text):
             running, text = named[0], text[named.end() :].lstrip()
+        crash = text[:80] if _CRASH.match(text) else crash
         has_go_units = "/op" in text or (named and ("/" in text or "goos" in configuration))
         if running and has_go_units and (result := _RESULT.fullmatch(text)):
-            outcome = _Outcome(running, configuration, index, pairs=result[1])
-        elif failed := _FAILURE.match(text):
-            outcome = _Outcome(failed[1], configuration, index, failure="FAIL")
-        elif running and _CRASH.match(text):
-            outcome = _Outcome(running, configuration, index, failure=text[:80])
-        elif crash and (frame := _STACK_FRAME.match(text)):
-            outcome = _Outcome(frame[1], configuration, index, failure=crash)
+            outcomes.append(_Outcome(running, configuration, index, pairs=result[1]))
+            running = crash = ""
+        elif failure := _failure(text, running, crash):
+            outcomes.append(_Outcome(failure[0], configuration, index, failure=failure[1]))
+            running = crash = ""
         elif unbuilt := _BUILD_FAILURE.match(text):
-            outcome = _Outcome("all", {"pkg": unbuilt[1]}, index, failure=unbuilt[2])
-        else:
-            if _CRASH.match(text):
-                crash = text[:80]
-            elif named and (document.is_cut_at(index) or "/op" in text):
-                reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
-            elif not running and (pair := _CONFIGURATION.fullmatch(text)):
-                configuration = configuration | {pair[1]: pair[2]}
-                reading.take(index)
+            outcomes.append(_Outcome("all", {"pkg": unbuilt[1]}, index, failure=unbuilt[2]))
+        elif named and (document.is_cut_at(index) or "/op" in text):
+            reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
+        elif not running and (pair := _CONFIGURATION.fullmatch(text)) and not _MEASURED.match(pair[2]):
+            configuration = configuration | {pair[1]: pair[2]}
+        elif not _CLOSING.match(text):
             continue
-        outcomes.append(outcome)
         reading.take(index)
-        running = crash = ""
     reading.hardware = configuration.get("cpu", "")
     return outcomes
+
+
+def _failure(text: str, running: str, crash: str) -> tuple[str, str] | None:
+    """The benchmark that this line shows to have failed, and why."""
+    if failed := _FAILURE.match(text):
+        return failed[1], "FAIL"
+    if crash and running:
+        return running, crash
+    frame = _STACK_FRAME.match(text) if crash else None
+    return (frame[1], crash) if frame else None
 
 
 def _distinguishing_keys(outcomes: list[_Outcome]) -> set[str]:

@@ -1,6 +1,5 @@
-"""Google Benchmark's JSON, console and CSV output."""
+"""Google Benchmark's JSON, and what its runs mean in any form."""
 
-import re
 from collections.abc import Iterator
 
 import msgspec
@@ -9,28 +8,20 @@ from analysis.model import units
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
 from analysis.readers.text.json_objects import results_in
-from analysis.readers.text.numbers import parse_number
-from analysis.readers.text.scanner import body
 
-_OLD_AGGREGATE = re.compile(r"_(mean|median|stddev|cv|min|max|BigO|RMS)$")
-_TEXT_HEADER = re.compile(r"^\s{0,9}(Benchmark\s+Time\s+CPU\s+Iterations|name,iterations,real_time,cpu_time,time_unit)")
-_TEXT_ROW = re.compile(
-    r"(?P<name>\S.{0,400}?)\s{1,200}(?P<real>\d\S{0,20}) (?P<unit>[num]?s)\s+(?P<cpu>\d\S{0,20}) [num]?s\s"
-    r'|"(?P<csv_name>[^"]+)",\d*,(?P<csv_real>[^,]+),(?P<csv_cpu>[^,]+),(?P<csv_unit>[num]?s),'
-)
-_STOPPED_ROW = re.compile(
-    r"(?P<name>\S.{0,400}?)\s{1,200}(?P<how>ERROR OCCURRED|SKIPPED): '?(?P<why>.*?)'?$"
-    r'|"(?P<csv_name>[^"]+)",{2,20}(?P<csv_how>true|false),"?(?P<csv_why>[^"]*)'
-)
-_UNTIMED_ROW = re.compile(r"_(cv|RMS|BigO)\b")
+_NO_TIMES = ("cv", "BigO", "RMS")
+_USUAL_AGGREGATES = ("mean", "median", "stddev", *_NO_TIMES)
 
 
-class _Run(msgspec.Struct):
+class Run(msgspec.Struct):
+    """One row: a repetition, an aggregate of several, or a benchmark that stopped."""
+
     name: str
     run_name: str = ""
     run_type: str = ""
     aggregate_name: str = ""
     aggregate_unit: str = "time"
+    iterations: float | None = None
     real_time: float | None = None
     cpu_time: float | None = None
     time_unit: str = "ns"
@@ -41,69 +32,74 @@ class _Run(msgspec.Struct):
     skipped: bool = False
     skip_message: str = ""
 
-    def case_and_statistic(self) -> tuple[str, str]:
-        if not self.run_type and (suffix := _OLD_AGGREGATE.search(self.name)):
-            return self.name[: suffix.start()], suffix[1]
-        return self.run_name or self.name, self.aggregate_name or "sample"
-
 
 class _Results(msgspec.Struct):
-    benchmarks: list[_Run]
+    benchmarks: list[Run]
 
 
-def read_json(document: Document) -> Iterator[Reading]:
+def read(document: Document) -> Iterator[Reading]:
     """Each export."""
     for export in results_in(document, _Results, "benchmarks", "real_time"):
-        _measure([(run, export.line_of(run.name)) for run in export.content.benchmarks], export.reading)
+        runs = [(run, export.line_of(run.name)) for run in export.content.benchmarks]
+        measure_runs(runs, export.labels, export.reading)
         yield export.reading
 
 
-def read_text(document: Document) -> Iterator[Reading]:
-    """The console and CSV forms. As plain tables, their aggregates would pass for cases."""
-    for start, _ in document.search(_TEXT_HEADER):
-        reading = Reading(document.source, [range(start, start + 1)])
-        _measure(list(_text_runs(document, start, reading)), reading)
-        yield reading
-
-
-def _text_runs(document: Document, start: int, reading: Reading) -> Iterator[tuple[_Run, int]]:
-    for index, text in body(document, start):
-        line = document.numbers[index]
-        if _TEXT_HEADER.match(text):
-            return
-        if row := _TEXT_ROW.match(text.strip()):
-            reading.take(index)
-            name, real, unit, cpu = (row[part] or row[f"csv_{part}"] for part in ("name", "real", "unit", "cpu"))
-            yield _Run(name, real_time=parse_number(real), cpu_time=parse_number(cpu), time_unit=unit), line
-        elif row := _STOPPED_ROW.match(text.strip()):
-            reading.take(index)
-            name, how, why = (row[part] or row[f"csv_{part}"] or "" for part in ("name", "how", "why"))
-            failed = how in ("ERROR OCCURRED", "true")
-            yield _Run(name, error_occurred=failed, error_message=why, skipped=not failed, skip_message=why), line
-        elif _UNTIMED_ROW.search(text):
-            reading.take(index)
-        elif document.is_cut_at(index):
-            reading.unreadable(text, line, cut=True)
-
-
-def _measure(runs: list[tuple[_Run, int]], reading: Reading) -> None:
-    sampled = {case for case, statistic in (run.case_and_statistic() for run, _ in runs) if statistic == "sample"}
-    for run, line in runs:
-        case, statistic = run.case_and_statistic()
-        is_time = run.aggregate_unit == "time" and statistic not in ("cv", "BigO", "RMS")
+def measure_runs(runs: list[tuple[Run, int]], labels: dict[str, str], reading: Reading) -> None:
+    """Add each run with its line: a case's repetitions, or its aggregates where it has none."""
+    roles = list(_cases_and_statistics([run for run, _ in runs]))
+    sampled = {case for case, statistic in roles if statistic == "sample"}
+    for (run, line), (case, statistic) in zip(runs, roles, strict=True):
+        is_time = run.aggregate_unit == "time" and statistic not in _NO_TIMES
         if run.error_occurred:
-            reading.fail({"name": case}, run.error_message or "error", line)
+            reading.fail(labels | {"name": case}, run.error_message or "error", line)
         elif run.skipped:
             reading.note(f"{case} did not run: {run.skip_message or 'skipped'}.", line)
         elif is_time and (statistic == "sample" or case not in sampled):
-            _measure_run(run, line, reading)
+            _measure_run(run, labels | {"name": case}, statistic, line, reading)
 
 
-def _measure_run(run: _Run, line: int, reading: Reading) -> None:
+def _cases_and_statistics(runs: list[Run]) -> Iterator[tuple[str, str]]:
+    """Only newer JSON marks its aggregates. Elsewhere they follow a `_mean`, and have as many iterations as it."""
+    # As by `grep _mean`. An aggregate's iterations are the repetitions, which all benchmarks share.
+    is_filtered = len({run.iterations for run in runs}) == 1 and len(runs) > 1
+    is_filtered &= all(run.name.rpartition("_")[2] in _USUAL_AGGREGATES for run in runs)
+    mean = None
+    for position, run in enumerate(runs):
+        stem, _, suffix = run.name.rpartition("_")
+        if mean and not (run.name.startswith(mean.name.removesuffix("mean")) and _counts_alike(run, mean)):
+            mean = None
+        if not mean and suffix == "mean" and _begins_aggregates(runs, position):
+            mean = run
+        if run.run_type:
+            yield run.run_name or run.name, run.aggregate_name or "sample"
+        elif mean:
+            case = mean.name.removesuffix("_mean")
+            yield case, run.name.removeprefix(f"{case}_")
+        elif is_filtered or suffix in ("BigO", "RMS"):
+            yield stem, suffix
+        else:
+            yield run.name, "sample"
+
+
+def _begins_aggregates(runs: list[Run], position: int) -> bool:
+    """A benchmark's own name may end in `_mean`, so repetitions above or a further aggregate must bear it out."""
+    mean = runs[position]
+    case, above = mean.name.removesuffix("_mean"), runs[max(position - 2, 0) : position]
+    if [run.name for run in above] == [case, case]:
+        return True
+    below = runs[position + 1 : position + 2]
+    return any(run.name in (f"{case}_median", f"{case}_stddev") and _counts_alike(run, mean) for run in below)
+
+
+def _counts_alike(run: Run, mean: Run) -> bool:
+    return run.iterations in (mean.iterations, 0, None)  # early versions give a deviation no iterations
+
+
+def _measure_run(run: Run, labels: dict[str, str], statistic: str, line: int, reading: Reading) -> None:
     if run.real_time is None or not units.seconds_per(run.time_unit):
         reading.unreadable(run.name, line)
         return
-    case, statistic = run.case_and_statistic()
     for metric, value, unit in [
         ("time", run.real_time, run.time_unit),
         ("cpu_time", run.cpu_time, run.time_unit),
@@ -111,4 +107,4 @@ def _measure_run(run: _Run, line: int, reading: Reading) -> None:
         ("rate", run.bytes_per_second, "B/s"),
     ]:
         if value is not None:
-            reading.measure({"name": case}, metric, value, unit, statistic, line)
+            reading.measure(labels, metric, value, unit, statistic, line)

@@ -1,12 +1,13 @@
 """hyperfine JSON."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
-from analysis.readers.text.json_objects import results_in
+from analysis.readers.text.json_objects import has_keys, results_where
 
 
 class _Result(msgspec.Struct):
@@ -18,6 +19,7 @@ class _Result(msgspec.Struct):
     max: float | None = None
     stddev: float | None = None
     exit_codes: list[int | None] = []
+    parameters: dict[str, str | float] = {}
 
 
 class _Results(msgspec.Struct):
@@ -26,14 +28,24 @@ class _Results(msgspec.Struct):
 
 def read(document: Document) -> Iterator[Reading]:
     """Each export, with a case for each command."""
-    for export in results_in(document, _Results, "results", "command"):
-        for result in export.content.results:
-            _read_result(result, export.line_of(result.command), export.reading)
+    for export in results_where(document, _Results, "results", _is_export):
+        results = export.content.results
+        names_recur = len({result.command for result in results}) < len(results)  # else they hold the parameters
+        for result in results:
+            parameters = {name: str(value) for name, value in result.parameters.items() if names_recur}
+            labels = export.labels | parameters | {"command": result.command}
+            _read_result(result, labels, export.line_of(result.command), export.reading)
         yield export.reading
 
 
-def _read_result(result: _Result, line: int, reading: Reading) -> None:
-    labels = {"command": result.command}
+def _is_export(value: Any) -> bool:
+    results = value["results"] if has_keys(value, "results") else None
+    return isinstance(results, list) and any(
+        has_keys(result, "command", key) for result in results for key in ("times", "mean", "median")
+    )
+
+
+def _read_result(result: _Result, labels: dict[str, str], line: int, reading: Reading) -> None:
     failed = [code for code in result.exit_codes if code != 0]
     if not failed:
         aggregates = {name: getattr(result, name) for name in ("min", "median", "mean", "max", "stddev")}

@@ -16,6 +16,7 @@ _ONE_LINE = re.compile(
     rf"(?: \((?P<count>{DIGITS})(?: (?P<scale>[kMG]))? (?:CPU )?allocations?: {_SIZE}.{{0,200}}\)"
     r"|(?<=seconds)(?: \(.{0,100}(?:gc|compilation) time.{0,100}\))?)"
 )
+_TRIAL = re.compile(r"BenchmarkTools\.Trial(?!Judgement|Ratio)")
 _TRIAL_TIMES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -26,11 +27,18 @@ _TRIAL_TIMES = [
         rf"median time:\s+(?P<median>{_TIME})",
         rf"mean time:\s+(?P<mean>{_TIME})",
         rf"maximum time:\s+(?P<max>{_TIME})",
+        rf"Single result which took (?P<sample>{_TIME})",
+        rf"time:\s+(?P<sample>{_TIME})",  # an estimate, which does not say of what
     )
 ]
-_TRIAL_MEMORY = re.compile(rf"memory estimate:\s+{_SIZE}", re.IGNORECASE)
-_TRIAL_COUNT = re.compile(r"allocs estimate:\s+(\d{1,18})", re.IGNORECASE)
-_TRIAL_LINE = re.compile(r"range \(|time\s+\(|\w+ time:|(memory|allocs) estimate|(evals/)?samples?:", re.IGNORECASE)
+_TRIAL_MEMORY = re.compile(rf"memory(?: estimate:| estimate of|:)\s+{_SIZE}", re.IGNORECASE)
+_TRIAL_COUNT = re.compile(r"(?:allocs(?: estimate)?:\s+|, over )(\d{1,18})", re.IGNORECASE)
+_TRIAL_LINE = re.compile(
+    r"range \(|time\s+\(|(\w+ )?time:|(memory|allocs)( estimate|:)|(evals/)?samples?:"
+    r"|gctime:|single result|with a memory",
+    re.IGNORECASE,
+)
+_NO_RESULT = re.compile(r"sample|^gctime", re.IGNORECASE)
 _HISTOGRAM = re.compile(r"[▁-█]|.{0,80}Histogram: ")
 _BROKEN = re.compile(rf"{DIGITS} ?\S{{1,7}} \(\d+(?: [kMG])?(?: a|$)|.{{0,80}}\(\S+( [kMG])? allocations?:")
 _SCALES = {None: 1, "k": 1e3, "M": 1e6, "G": 1e9}
@@ -112,7 +120,7 @@ def _results(document: Document, reading: Reading) -> list[_Result]:
         if timing := _one_line(text):
             step = re.sub(r"\s*(?::|[-=]+>)$", "", (timing["prefix"] or "").strip())
             results.append(_Result(index, *captions.use(), step, _one_line_values(timing)))
-        elif "BenchmarkTools.Trial" in text:
+        elif _TRIAL.search(text):
             results.append(trial := _Result(index, *captions.use()))
         elif _BROKEN.match(text) or (results and document.is_cut_at(index) and text[0].isdigit()):
             captions.use()
@@ -158,7 +166,7 @@ def _read_trial_line(text: str, trial: _Result, document: Document, index: int, 
         values.append(_memory(memory, "min"))
     if (count := _TRIAL_COUNT.search(text)) and not (document.is_cut_at(index) and text[-1].isdigit()):
         values.append(_Value("allocations", float(count[1]), "", "min"))
-    if not values and _TRIAL_LINE.match(text) and "sample" not in text.lower():
+    if not values and _TRIAL_LINE.match(text) and not _NO_RESULT.search(text):
         reading.unreadable(text, document.numbers[index], cut=document.is_cut_at(index))
     trial.values += values
 

@@ -1,6 +1,7 @@
 """nvbench JSON: the cold GPU mean of each state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import msgspec
 
@@ -10,27 +11,34 @@ from analysis.readers.text.document import Document
 from analysis.readers.text.json_objects import results_in
 from analysis.readers.text.numbers import parse_number
 
+_Item = TypeVar("_Item")
+_COLD_MEANS = ("nv/cold/time/gpu/mean", "Average GPU Time (Cold)", "nv/cpu_only/time/cpu/mean")
+
 
 class _Value(msgspec.Struct):
-    name: str
     value: str | int | float
+    name: str = ""
 
 
 class _Summary(msgspec.Struct):
-    tag: str
+    tag: str = ""
     data: list[_Value] | None = None
+    value: _Value | None = None
 
 
 class _State(msgspec.Struct):
-    name: str
+    """In 2021, each list here was an object, keyed by the names."""
+
+    name: str = ""
     device: int | None = None
-    axis_values: list[_Value] | None = None
-    summaries: list[_Summary] | None = None
+    axis_values: list[_Value] | dict[str, _Value] | None = None
+    summaries: list[_Summary] | dict[str, _Summary] | None = None
+    skip_reason: str = ""
 
 
 class _Benchmark(msgspec.Struct):
     name: str
-    states: list[_State] | None = None
+    states: list[_State] | dict[str, _State] | None = None
 
 
 class _Device(msgspec.Struct):
@@ -48,26 +56,36 @@ def read(document: Document) -> Iterator[Reading]:
         reading, skipped = export.reading, []
         reading.hardware = listing(dict.fromkeys(device.name for device in export.content.devices))
         for benchmark in export.content.benchmarks:
-            for state in benchmark.states or []:
-                line, mean = export.line_of(state.name), _cold_mean(state)
-                if mean is None:
+            for name, state in _named(benchmark.states, "name"):
+                line, mean = export.line_of(name), _cold_mean(state)
+                labels = export.labels | _labels(benchmark, state)
+                if state.skip_reason.startswith("Unexpected error"):
+                    reading.fail(labels, state.skip_reason[:80], line)
+                elif mean is None:
                     skipped.append(line)
                 elif (seconds := parse_number(mean)) is None:
-                    reading.unreadable(state.name, line)
+                    reading.unreadable(name, line)
                 else:
-                    reading.measure(_labels(benchmark, state), "time", seconds, "s", "mean", line)
+                    reading.measure(labels, "time", seconds, "s", "mean", line)
         if skipped:
             reading.note(f"{len(skipped):,} states were skipped by the benchmark or have no cold GPU time.", skipped[0])
         yield reading
 
 
+def _named(items: list[_Item] | dict[str, _Item] | None, field: str) -> Iterable[tuple[str, _Item]]:
+    if isinstance(items, dict):
+        return items.items()
+    return [(getattr(item, field), item) for item in items or []]
+
+
 def _cold_mean(state: _State) -> str | None:
-    for summary in state.summaries or []:
-        if summary.tag == "nv/cold/time/gpu/mean" and summary.data:
-            return str(summary.data[0].value)
+    summaries = dict(_named(state.summaries, "tag"))
+    for summary in (summaries[tag] for tag in _COLD_MEANS if tag in summaries):
+        if value := summary.value or next(iter(summary.data or []), None):
+            return str(value.value)
     return None
 
 
 def _labels(benchmark: _Benchmark, state: _State) -> dict[str, str]:
-    axes = {axis.name: str(axis.value) for axis in state.axis_values or []}
+    axes = {name: str(axis.value) for name, axis in _named(state.axis_values, "name")}
     return {"benchmark": benchmark.name, "device": str(state.device)} | axes

@@ -45,5 +45,6 @@ def read(document: Document) -> Iterator[Reading]:
         for benchmark in export.content.benchmarks:
             aggregates = msgspec.structs.asdict(benchmark.stats)
             samples = aggregates.pop("data")
-            export.reading.times({"name": benchmark.fullname}, samples, aggregates, export.line_of(benchmark.fullname))
+            labels = export.labels | {"name": benchmark.fullname}
+            export.reading.times(labels, samples, aggregates, export.line_of(benchmark.fullname))
         yield export.reading

@@ -1,7 +1,9 @@
 """rocprof and rocprofv3 stats. Kernels, copies, host calls and domains share one header."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from analysis.readers.profilers.shared.grids import find_headers, profiler_grid
 from analysis.readers.profilers.shared.summary_rows import gpu_kind, host_kind, is_host_call, read_entries
@@ -16,6 +18,9 @@ _OTHER_HEADER = re.compile(
 _DOMAIN = re.compile(
     r"KERNEL_DISPATCH|MEMORY_COPY|(MEMORY_ALLOCATION|SCRATCH_MEMORY|PAGE_MIGRATION|KFD_)\w*|[A-Z_]{1,30}_API(_EXT)?"
 )
+_SUMMARY_HINT = re.compile(r"\| {0,40}DOMAIN {0,40}\|", re.IGNORECASE)
+_DOMAIN_KINDS = {"KERNEL_DISPATCH": "kernel", "MEMORY_COPY": "copy"}
+_RUNTIME = re.compile(r"(?:HIP|HSA|RCCL)\w*_API\w*")
 _RANGES_FILE = re.compile(r"(marker|roctx)[^/]*$")
 
 
@@ -28,6 +33,27 @@ def read(document: Document) -> Iterator[Reading]:
         yield reading
     for index in find_headers(document, _HINT, "totaldurationns"):
         yield _stats(profiler_grid(document, index))
+    for index in find_headers(document, _SUMMARY_HINT, "name", "domain", "calls", "duration"):
+        yield _summary(profiler_grid(document, index))
+
+
+def _summary(grid: Grid) -> Reading:
+    """The table of `--summary` has every domain. With `--summary-per-domain`, each has a table too."""
+    reading, domain = grid.reading(), grid.keys.index("domain")
+    grid.report(reading, grid.damaged)
+    by_kind = defaultdict(list)
+    for row in grid.rows:
+        name = row.cells[domain]
+        by_kind[_DOMAIN_KINDS.get(name, "host" if _RUNTIME.fullmatch(name) else "")].append(row)
+    for kind, rows in by_kind.items():
+        if kind and (entries := read_entries(grid, rows, reading, partial(_always, kind), "ns")):
+            layout = f"{kind} of {sorted(by_kind)}"
+            reading.sections.append(Section("rocprof", reading.source, grid.line, layout, entries))
+    return reading
+
+
+def _always(kind: str, _name: str) -> str:
+    return kind
 
 
 def _stats(grid: Grid) -> Reading:

@@ -19,6 +19,7 @@ from analysis.traces.events import Entry
 _HEADER = re.compile(r"name[\s|]{1,400}self cpu", re.IGNORECASE)
 _FOOTER = re.compile(rf"(?:CUDA|XPU|device) time total: ({DIGITS}) ?(\S+)", re.IGNORECASE)
 _CXX_NAME = re.compile(r"void |_Z|.*[<>]|(\w+::)*\w+\(([a-zA-Z_].*)?$")
+_OPERATOR = re.compile(r"(?:aten|c10d|prims|autograd)::[\w:]+(?:$|: )")
 _IDENTIFIER = re.compile(r"[\w$]+(::[\w$]+)*(\.kd|\.\.\.)?")
 _FOOTER_REACH = 9  # lines below the last row
 _ROW_ROUNDING = 5e-4  # of the total: times have at least four digits
@@ -88,6 +89,7 @@ def _rows(grid: Grid, reading: Reading) -> list[_Row]:
     share = grid.column("selfcuda%", "selfxpu%", "selfdevice%")
     if name is None or calls is None or self_cpu is None or cpu is None or device is None:
         return []
+    cpu_shares = [at for at, key in enumerate(grid.keys) if key in ("selfcpu%", "cputotal%")]
     rows = []
     for index, cells in grid.rows:
         device_s, self_cpu_s, cpu_s = (parse_seconds(cells[at], "", grid.decimal) for at in (device, self_cpu, cpu))
@@ -97,8 +99,14 @@ def _rows(grid: Grid, reading: Reading) -> list[_Row]:
             continue
         entry = Entry(cells[name], gpu_kind(cells[name]), count, device_s, grid.document.numbers[index])
         percent = None if share is None else parse_number(cells[share].rstrip("%"), grid.decimal)
-        rows.append(_Row(entry, self_cpu_s or 0.0, cpu_s != 0, percent or 0.0))
+        # In a coarse unit, an operator's CPU time prints as zero.
+        on_host = cpu_s != 0 or bool(_OPERATOR.match(entry.name)) or any(_has_share(cells[at]) for at in cpu_shares)
+        rows.append(_Row(entry, self_cpu_s or 0.0, on_host, percent or 0.0))
     return rows
+
+
+def _has_share(cell: str) -> bool:
+    return bool(cell.strip("0.,% "))
 
 
 def _footer_total(grid: Grid) -> _Total | None:

@@ -12,6 +12,7 @@ from analysis.readers.text.grid import Grid, Row
 from analysis.readers.text.numbers import split_quantity
 from analysis.readers.text.scanner import body, looks_like_data, scan
 
+_OFTEN_EMPTY = {"overloadname", "sourcelocation", "inputshapes"}  # columns of PyTorch's table
 _HEADER_CELLS = 4  # so many cells without a number are a header, not a message
 
 
@@ -54,6 +55,7 @@ class _ProfilerLayout:
         is_ruled = is_decoration(rule) and len(split(rule, ALIGNED)) == self._width
         self._template = rule if is_ruled else header_line
         self._name = self.grid.column("name", "operation", "range")
+        self._has_empty_cells = self.grid.keys[:1] == ["start"] or not _OFTEN_EMPTY.isdisjoint(self.grid.keys)
         self._least_cells = self.grid.column("rulename") or self._width  # Nsight Compute leaves the rest off most rows
 
     def cells(self, line: str) -> list[str] | None:
@@ -86,7 +88,7 @@ class _ProfilerLayout:
         if delimiter not in (ALIGNED, COLLAPSED):
             is_whole = len(cells) >= self._least_cells and not any(cells[self._width :])
             return (cells + [""] * self._width)[: self._width] if is_whole else None
-        if delimiter == ALIGNED and 2 < len(cells) < self._width and self.grid.keys[0] == "start":
+        if delimiter == ALIGNED and 2 < len(cells) < self._width and self._has_empty_cells:
             return splitting.cells_by_position(line, self._template)
         if self._name is None:
             return None

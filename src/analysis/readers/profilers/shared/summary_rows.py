@@ -55,7 +55,7 @@ def read_entries(
 ) -> list[Entry]:
     """The entries of rows whose percentages should add up to 100. `unit` serves if the table names none."""
     name = grid.column("name", "operation", "kernelname")
-    time = grid.column("totaltime", "time", "totaldurationns")
+    time = grid.column("totaltime", "time", "totaldurationns", "duration")
     calls = grid.column("calls", "instances", "numcalls", "operations", "count")
     if name is None or time is None or calls is None:
         reading.note("Skipped a table that lacks a name, time or calls column.", grid.line)

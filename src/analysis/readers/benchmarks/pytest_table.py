@@ -1,0 +1,63 @@
+"""The tables that pytest-benchmark prints, with any choice of columns."""
+
+import re
+
+from analysis.readers.benchmarks.shared.blocks import Block, blocks
+from analysis.readers.benchmarks.shared.headings import by_heading
+from analysis.readers.reading import Reading
+from analysis.readers.text.document import Document
+from analysis.readers.text.numbers import parse_number
+
+_COLUMN = r"(min|max|mean|stddev|median|iqr|outliers|ops|rounds|iterations)(?:\(\*\)| \(([KM]?)ops/s\))?"
+_HEADER = re.compile(rf"^\s{{0,40}}Name \(time in (\S{{1,2}})\)((?:\s{{1,400}}{_COLUMN}){{1,12}})\s*$", re.IGNORECASE)
+_TITLE = re.compile(r"-* ?benchmark(?: '(.*)')?: \d+ tests ?-*")
+_RATIO = re.compile(r"(?<=\d) +\((?:>?[\d.]+|inf)\)(?= |$)")
+_CELL = re.compile(r"\d[\d,.;]*")
+_SAVED_RUN = re.compile(r"(.+) \((NOW|\d{4}(?:_[^()]*)?)\)")
+_LEGEND = re.compile(r"^\s{0,9}(?:Legend:|(?:\(\*\) )?Outliers: 1 Standard|OPS: Operations Per)")
+_TIMES = ("min", "max", "mean", "stddev", "median")
+
+
+def read(document: Document) -> list[Reading]:
+    """Every table, as one reading."""
+    reading = Reading(document.source)
+    for block in blocks(document, _HEADER):
+        _read_table(block, document, reading)
+    for index, _ in document.search(_LEGEND):
+        reading.take(index)
+    return by_heading(reading, document)
+
+
+def _read_table(block: Block, document: Document, reading: Reading) -> None:
+    columns = re.findall(_COLUMN, block.header[2], re.IGNORECASE)
+    title = _TITLE.fullmatch(next(document.above(block.start), ""))
+    group = {"group": title[1]} if title and title[1] else {}
+    reading.take(block.start)
+    for index, text in block.lines:
+        if _LEGEND.match(text):
+            break
+        name, *cells = _RATIO.sub("", text).strip().rsplit(maxsplit=len(columns))
+        numbers = sum(bool(_CELL.fullmatch(cell)) for cell in cells)
+        is_cut = document.is_cut_at(index) and columns[-1][0].lower() in (*_TIMES, "ops") and text[-1].isdigit()
+        if numbers == len(columns) and not is_cut:
+            saved = _SAVED_RUN.fullmatch(name)
+            labels = group | ({"name": saved[1], "series": saved[2]} if saved else {"name": name})
+            _read_cells(cells, columns, block.header[1], labels, document.numbers[index], reading)
+        elif numbers and text.lstrip().startswith(("test", "bench")):
+            reading.unreadable(text, document.numbers[index], cut=document.is_cut_at(index))
+        else:
+            continue
+        reading.take(index)
+
+
+def _read_cells(
+    cells: list[str], columns: list[tuple[str, str]], unit: str, labels: dict[str, str], line: int, reading: Reading
+) -> None:
+    for cell, (heading, scale) in zip(cells, columns, strict=True):
+        column, value = heading.lower(), parse_number(cell)
+        if value is None and column != "outliers":
+            reading.unreadable(cell, line)
+        elif value is not None and column in _TIMES:
+            reading.measure(labels, "time", value, unit, column, line)
+        elif value is not None and column == "ops":
+            reading.measure(labels, "rate", value, f"{scale}ops/s", "mean", line)

@@ -1,0 +1,73 @@
+"""IPython's `%timeit` and Python's `timeit`. A timing is named by its statement, or else by the text above it."""
+
+import re
+from collections import Counter, deque
+
+from analysis.model import units
+from analysis.readers.benchmarks.shared.blocks import short_lines
+from analysis.readers.reading import Reading
+from analysis.readers.text.document import Document, is_decoration
+from analysis.readers.text.numbers import parse_number
+
+_PART = re.compile(r"(\d[\d.]{0,20}(?:e[+-]\d+)?) ?([nuµμ\ufffdm]?s(?:ec)?|min|h)\b")
+_TIME = r"(?:\d[\d.]{0,20}(?:e[+-]\d+)? ?(?:[nuµμ\ufffdm]?s(?:ec)?|min|h) ){1,3}"
+_RESULTS = [
+    re.compile(rf"(?<![\w.])(?P<mean>{_TIME})(?:±|\+/?-|\ufffd) (?P<stddev>{_TIME})per loop"),
+    re.compile(rf"(?<![\w.])\d[\d,]{{0,20}} loops?, best of \d+: (?P<min>{_TIME})per loop"),
+]
+_PROMPT = re.compile(r"^(?:In ?\[[\d ]*\]:|\.{3,}:?|>>>|#+|\$)\s*")
+_MAGIC = re.compile(r"(%?%)timeit\b((?: +-[nrp] ?\d+| +-[oqtc]\b)*)(.*)")
+_COMMAND = re.compile(r"""python\S* -m ?timeit .*?('[^']*'|"[^"]*"|\S+)$""")
+_NEW_CELL = re.compile(r"In ?\[")
+_WARNING = "The slowest run took"
+
+
+def read(document: Document) -> list[Reading]:
+    """Every timing, as one reading."""
+    reading, timings = Reading(document.source), []
+    statements, caption = deque[str](), ""  # a cell may time several statements before it prints the first result
+    for index, text in (line for line in short_lines(document) if not is_decoration(line[1])):
+        result = next(filter(None, (pattern.search(text) for pattern in _RESULTS)), None) if "loop" in text else None
+        own = _PROMPT.sub("", text[: result.start()] if result else text).strip(" \t#:=>-")
+        if _NEW_CELL.match(text):
+            statements.clear()
+        if (statement := _statement(own)) is not None:
+            statements.append(statement)
+        elif statements and not statements[-1] and not result:  # the body of `%%timeit`
+            statements[-1] = own
+        elif result is None and "per loop" in text:
+            reading.unreadable(text, document.numbers[index], cut=document.is_cut_at(index))
+        elif result is None and not text.startswith(_WARNING):
+            caption = own
+            continue
+        reading.take(index)
+        if result:
+            timings.append((statements.popleft() if statements else own or caption, result, document.numbers[index]))
+    _measure(timings, reading)
+    return [reading] if reading.has_data else []
+
+
+def _statement(text: str) -> str | None:
+    if magic := _MAGIC.search(text):
+        return "" if magic[1] == "%%" else magic[3].strip()
+    command = _COMMAND.search(text)
+    return command[1].strip("'\"") if command else None
+
+
+def _measure(timings: list[tuple[str, re.Match[str], int]], reading: Reading) -> None:
+    """A statement that is timed twice may have had other data or code, so those timings are no repeats."""
+    uses, seen = Counter(name for name, *_ in timings), Counter[str]()
+    for name, result, line in timings:
+        seen[name] += 1
+        labels = {"name": name[:300] or "timeit"} | ({"occurrence": str(seen[name])} if uses[name] > 1 else {})
+        reading.times(labels, None, {key: _seconds(time) for key, time in result.groupdict().items()}, line)
+
+
+def _seconds(time: str) -> float | None:
+    """From a minute on, a time comes in parts: `1min 3s`."""
+    parts = [
+        (parse_number(numeral), units.seconds_per("hour" if unit == "h" else unit))
+        for numeral, unit in _PART.findall(time)
+    ]
+    seconds = [value * scale for value, scale in parts if value is not None and scale]
+    return sum(seconds) if len(seconds) == len(parts) else None
