@@ -35,7 +35,7 @@ class Format(NamedTuple):
 
 _SIGNS_OF_TOOLS = (
     "(time in ", "vs base", "time/op", " score ", "thrpt", "avgt", "busbw", "ref noise", "time old", "[user: ",
-    " threads: -", "benchmark result", " domain ", "total time (", "self cpu",
+    " threads: -", "benchmark result", " domain ", "total time (", "self cpu", "%] ·",
 )  # fmt: skip
 # The order here decides only the order in which results are listed.
 FORMATS = [
@@ -69,14 +69,14 @@ FORMATS = [
     ),
     Format("convnet-benchmarks", Level.TEXT, "benchmarks.convnet:read", ("modeltype:",)),
     Format("Julia", Level.TEXT, "benchmarks.julia:read", ("allocation", "benchmarktools.trial", " seconds")),
-    Format("serving benchmark", Level.TEXT, "benchmarks.serving_text:read", ("throughput (", "ttft (ms)", "itl (ms)")),
+    Format("serving benchmark", Level.TEXT, "benchmarks.serving_text:read", ("throughput (", "ttft (", "requests/s, ")),
     Format("trtexec", Level.TEXT, "benchmarks.trtexec:read", (" qps", ": min = ", "&&&& failed", "] gpu compute")),
     Format("torch.utils.benchmark", Level.TEXT, "benchmarks.torch_compare:read", (" threads:",)),
     Format("FlashAttention", Level.TEXT, "benchmarks.flash_attention:read", ("fwd:", "bwd:")),
-    Format("nccl-tests", Level.TEXT, "benchmarks.nccl_tests:read", ("busbw", "avg bus bandwidth", "  sum  ")),
+    Format("nccl-tests", Level.TEXT, "benchmarks.nccl_tests:read", ("busbw", "avg bus bandwidth", "     sum      -1")),
     Format("test-backend-ops", Level.TEXT, "benchmarks.llama_backend_ops:read", ("s/run",)),
     Format("llama-bench", Level.TEXT, "benchmarks.llama_bench:read_csv", ("avg_ts",)),
-    Format("nvbench", Level.TEXT, "benchmarks.nvbench_text:read_markdown", ("noise",)),
+    Format("nvbench", Level.TEXT, "benchmarks.nvbench_text:read_markdown", ("cpu time",)),
     Format("nvbench", Level.TEXT, "benchmarks.nvbench_text:read_csv", ("gpu time (sec)",)),
     Format("pytest-benchmark", Level.TEXT, "benchmarks.pytest_table:read", ("name (time in ",)),
     Format("hyperfine", Level.TEXT, "benchmarks.hyperfine_text:read", ("[user: ", "time (mean", "command terminated")),
@@ -84,8 +84,8 @@ FORMATS = [
     Format(
         "benchstat", Level.TEXT, "benchmarks.benchstat:read", ("│", "time/op", "alloc/op", "old ns/op", "old speed")
     ),
-    Format("asv", Level.TEXT, "benchmarks.asv:read", (" ratio",)),
-    Format("JMH", Level.TEXT, "benchmarks.jmh:read_text", (" mode ", "# jmh ")),
+    Format("asv", Level.TEXT, "benchmarks.asv:read", ("  ratio\n", "ratio | benchmark", ".time_", ".peakmem_")),
+    Format("JMH", Level.TEXT, "benchmarks.jmh:read_text", (" cnt ", "score error", "# jmh ")),
     Format("JMH", Level.TEXT, "benchmarks.jmh:read_csv", ("score error (",)),
     Format("Criterion", Level.TEXT, "benchmarks.criterion:read", ("time: [", "time:   [", "ns/iter (", "panicked at")),
     Format("timeit", Level.TEXT, "benchmarks.timeit:read", ("per loop",)),

@@ -22,6 +22,7 @@ _SIGNS = [
     _Sign(
         "JMH", r"\bMode +Cnt +Score\b|\s(?:thrpt|avgt) +\d+ +[\d.,]+ +± ", "Keep its header, or save it with -rf json"
     ),
+    _Sign("asv", r"^\[ *[\d.]+%\] ·", "Pass the table of asv compare"),
     _Sign("nccl-tests", r"^# .*\balgbw +busbw\b", "Run a current version, and keep its rows whole"),
     _Sign("nvbench", r"\| +Ref Time +\| +Ref Noise +\|", "Pass the two JSON files"),
     _Sign("Google Benchmark", r"\bTime Old +Time New +CPU Old\b", "Pass the two JSON files"),

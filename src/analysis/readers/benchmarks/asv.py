@@ -2,7 +2,7 @@
 
 import re
 
-from analysis.readers.benchmarks.shared.blocks import blocks
+from analysis.readers.benchmarks.shared.blocks import short_lines
 from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
@@ -15,37 +15,40 @@ _ROW = re.compile(
     rf"(?:(?P<mark>[-+x!*])\s+)?(?P<before>{_CELL})\s+(?P<after>{_CELL})\s+(?:~?\d[\d.]*|n/a)\s+(?P<name>[A-Za-z_].*)"
 )
 _QUANTITY = re.compile(rf"({_NUMBER})(?:(?:±|\+-){_NUMBER})?([^\s\d±+]{{0,2}})")
-_KIND = re.compile(r"(?:^|\.)(time|timeraw|peakmem|mem|track)_")
+_KIND = re.compile(r"(?:^|[.\s])(time|timeraw|peakmem|mem|track)_")
 _COMMITS = re.compile(r"\s*[\[<]\S+[\]>](?:\s+[\[<]\S+[\]>])?\s*")
+_DAMAGED_ROW = re.compile(r"[-+x!*|\s]{0,80}(?:\d|failed|n/a)")
+_PROGRESS = re.compile(r"\[ *[\d.]+%\] ·")  # `asv continuous` logs each result on its way to the table
 _SECONDS = {"ns": 1e-9, "ms": 1e-3, "s": 1, "m": 60, "h": 3600} | dict.fromkeys(("μs", "µs", "us"), 1e-6)
 _BYTES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
 
 def read(document: Document) -> list[Reading]:
-    """Every row, as one reading, with `before` and `after` as `series`."""
-    reading = Reading(document.source)
-    for block in blocks(document, _HEADER):
-        for index, line in block.lines:
-            text = " ".join(line.strip().strip("|").replace("|", " ", 4).split()) if "|" in block.header[0] else line
-            row = _ROW.fullmatch(text.strip())
-            if row and row["mark"] == "x":
-                reading.note(
-                    f"Skipped {row['name']}: asv says that it changed between the runs.",
-                    document.numbers[index],
-                    doubt=True,
-                )
-            elif row:
-                _read_row(row, document.numbers[index], reading)
-            elif _KIND.search(text) and re.search(r"\d\S*\s+\S*\d", text):
-                reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
-            elif not _COMMITS.fullmatch(text):
-                continue
-            reading.take(block.start)
-            reading.take(index)
+    """Every row, as one reading, with `before` and `after` as `series`. Without a header, its name proves a row."""
+    reading, has_header, log_start = Reading(document.source), False, None
+    for index, text in short_lines(document):
+        line = document.numbers[index]
+        row = _ROW.fullmatch(text.strip("|").replace("|", " ", 4).strip() if text[0] == "|" else text)
+        if _HEADER.search(text):
+            reading.taken.append(range(index if log_start is None else log_start, index))
+            has_header, log_start = True, None
+        elif row and (has_header or _KIND.search(row["name"])):
+            _read_row(row, line, reading)
+        elif _PROGRESS.match(text):
+            log_start = index if log_start is None else log_start
+            continue
+        elif has_header and log_start is None and _DAMAGED_ROW.match(text) and _KIND.search(text):
+            reading.unreadable(text, line, cut=document.is_cut_at(index))
+        elif not (has_header and _COMMITS.fullmatch(text)):
+            continue
+        reading.take(index)
     return by_heading(reading, document)
 
 
 def _read_row(row: re.Match[str], line: int, reading: Reading) -> None:
+    if row["mark"] == "x":
+        reading.note(f"Skipped {row['name']}: asv says that its code changed between the runs.", line, doubt=True)
+        return
     kind = _KIND.search(row["name"])
     for side in ("before", "after"):
         labels, quantity = {"name": row["name"], "series": side}, _QUANTITY.match(row[side])

@@ -60,7 +60,7 @@ def _header(line: str, above: str) -> _Table | None:
     text = line.strip()
     if units := _UNITS_ROW.fullmatch(text):
         bars = [at for at, character in enumerate(line) if character == "│"]
-        sides = [side.strip() for side in above.split("│")[1:-1]]
+        sides = [side.strip() or "base" for side in above.split("│")[1:-1]]
         if len(bars) == 2:
             return _Table(units[1], "median", [""], bars[:1])
         return _Table(units[1], "median", sides, bars[:-1]) if len(set(sides)) == len(bars) - 1 else None

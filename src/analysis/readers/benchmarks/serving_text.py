@@ -3,20 +3,23 @@
 import math
 import re
 
-from analysis.readers.benchmarks.shared.blocks import short_lines
 from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.benchmarks.shared.serving_runs import ServingRun, is_result, record
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
-from analysis.readers.text.numbers import parse_number
+from analysis.readers.text.numbers import DIGITS, parse_number
 
 _TITLE = re.compile(r"={0,40} ?(?:Serving|Offline Throughput) Benchmark Result ?={0,40}", re.IGNORECASE)
 _SUBTITLE = re.compile(r"-{2,40}[A-Z][^:|]{1,60}-{2,40}")
-_FIELD = re.compile(r"(?P<mark>[+-] ?)?(?P<name>[A-Za-z][^:|]{1,60}):\s*(?P<value>.*)")
+_FIELD = re.compile(r"(?P<mark>[+-] ?)?(?P<name>[A-Za-z][^:|]{1,60}):\s{0,200}(?P<value>.{0,200})")
 _VALUE = re.compile(r"(\S+)(?:\s+[(<#←↑↓][^:]*)?")  # people add remarks such as `(+5%)`
 _LATENCY = re.compile(r"(mean|median|max|p\d[\d.]*) (ttft|tpot|itl|e2el|e2e latency) \(ms\)")
 _PROMPTS = re.compile(r"num[-_]prompts[= ](\d{1,9})")
 _PREAMBLE = re.compile(r"(?:Starting|Initial test|Warm(?:up|ing)|Skipping endpoint|Waiting for|Burstiness|tip:) ")
+_OFFLINE = re.compile(
+    rf"Throughput: (?P<request_throughput>{DIGITS}) requests/s, (?P<total_throughput>{DIGITS}) (?:total )?tokens/s"
+    rf"(?:, (?P<output_throughput>{DIGITS}) output tokens/s)?"
+)
 _ENDS_IN_FULL = re.compile(r"\.\d\d$")
 _KEYS = {
     "successful requests": "completed",
@@ -45,13 +48,15 @@ def read(document: Document) -> list[Reading]:
     """Every block, as one reading. A block is known by its fields, as pastes often lose its title."""
     reading, runs = Reading(document.source), [ServingRun(0)]
     is_open = False  # between a block's first field and its closing rule
-    for index, text in short_lines(document):
+    for index, text in ((index, line.strip()) for index, line in document.visible() if line.strip()):
         field = _FIELD.fullmatch(text)
         key = _key(field["name"]) if field else ""
         prompts = _PROMPTS.search(text)
         if _begins_a_run(runs[-1], key, bool(prompts or _TITLE.fullmatch(text))):
             runs.append(ServingRun(0))
-        if prompts:
+        if offline := _OFFLINE.fullmatch(text):
+            runs += [_offline_run(offline, document.numbers[index]), ServingRun(0)]
+        elif prompts:
             runs[-1].values["num_prompts"] = int(prompts[1])
         elif field and key:
             _read_field(key, field, runs[-1], document, index, reading)
@@ -66,6 +71,12 @@ def read(document: Document) -> list[Reading]:
         _refine_request_rate(run.values)
     record([(run, reading) for run in runs])
     return by_heading(reading, document)
+
+
+def _offline_run(rates: re.Match[str], line: int) -> ServingRun:
+    """`vllm bench throughput` prints one line."""
+    values = {key: parse_number(rate or "") for key, rate in rates.groupdict().items()}
+    return ServingRun(line, {"benchmark": "offline"}, {key: rate for key, rate in values.items() if rate is not None})
 
 
 def _key(name: str) -> str:

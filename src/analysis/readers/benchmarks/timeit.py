@@ -1,10 +1,12 @@
 """IPython's `%timeit` and Python's `timeit`. A timing is named by its statement, or else by the text above it."""
 
 import re
-from collections import Counter, deque
+from collections import defaultdict, deque
+from dataclasses import replace
 
 from analysis.model import units
 from analysis.readers.benchmarks.shared.blocks import short_lines
+from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document, is_decoration
 from analysis.readers.text.numbers import parse_number
@@ -19,13 +21,14 @@ _PROMPT = re.compile(r"^(?:In ?\[[\d ]*\]:|\.{3,}:?|>>>|#+|\$)\s*")
 _MAGIC = re.compile(r"(%?%)timeit\b((?: +-[nrp] ?\d+| +-[oqtc]\b)*)(.*)")
 _COMMAND = re.compile(r"""python\S* -m ?timeit .*?('[^']*'|"[^"]*"|\S+)$""")
 _NEW_CELL = re.compile(r"In ?\[")
+_REMARK = re.compile(r"(?:#|<-+|-+>)[ <>-]{0,9}(\w.{0,60})$")  # people mark the sides so: `<- main`
 _WARNING = "The slowest run took"
 
 
 def read(document: Document) -> list[Reading]:
     """Every timing, as one reading."""
-    reading, timings = Reading(document.source), []
-    statements, caption = deque[str](), ""  # a cell may time several statements before it prints the first result
+    reading, name = Reading(document.source), "timeit"
+    statements = deque[str]()  # a cell may time several statements before it prints the first result
     for index, text in (line for line in short_lines(document) if not is_decoration(line[1])):
         result = next(filter(None, (pattern.search(text) for pattern in _RESULTS)), None) if "loop" in text else None
         own = _PROMPT.sub("", text[: result.start()] if result else text).strip(" \t#:=>-")
@@ -38,13 +41,13 @@ def read(document: Document) -> list[Reading]:
         elif result is None and "per loop" in text:
             reading.unreadable(text, document.numbers[index], cut=document.is_cut_at(index))
         elif result is None and not text.startswith(_WARNING):
-            caption = own
+            name = own or name
             continue
         reading.take(index)
         if result:
-            timings.append((statements.popleft() if statements else own or caption, result, document.numbers[index]))
-    _measure(timings, reading)
-    return [reading] if reading.has_data else []
+            name = (statements.popleft() if statements else own) or name
+            _measure(name, result, document.numbers[index], reading)
+    return [_with_occurrences(found) for found in by_heading(reading, document, has_repeats=True) if found.has_data]
 
 
 def _statement(text: str) -> str | None:
@@ -54,13 +57,23 @@ def _statement(text: str) -> str | None:
     return command[1].strip("'\"") if command else None
 
 
-def _measure(timings: list[tuple[str, re.Match[str], int]], reading: Reading) -> None:
+def _measure(name: str, result: re.Match[str], line: int, reading: Reading) -> None:
+    remark = _REMARK.search(result.string, result.end())
+    labels = {"name": name[:300]} | ({"series": remark[1]} if remark else {})
+    reading.times(labels, None, {key: _seconds(time) for key, time in result.groupdict().items()}, line)
+
+
+def _with_occurrences(reading: Reading) -> Reading:
     """A statement that is timed twice may have had other data or code, so those timings are no repeats."""
-    uses, seen = Counter(name for name, *_ in timings), Counter[str]()
-    for name, result, line in timings:
-        seen[name] += 1
-        labels = {"name": name[:300] or "timeit"} | ({"occurrence": str(seen[name])} if uses[name] > 1 else {})
-        reading.times(labels, None, {key: _seconds(time) for key, time in result.groupdict().items()}, line)
+    places = defaultdict[tuple[str, ...], dict[int, int]](dict)
+    for row in reading.measurements:
+        own = places[tuple(row.labels.values())]
+        own.setdefault(row.line, len(own) + 1)
+    rows = []
+    for row in reading.measurements:
+        own = places[tuple(row.labels.values())]
+        rows.append(row._replace(labels=row.labels | {"occurrence": str(own[row.line])}) if len(own) > 1 else row)
+    return replace(reading, measurements=rows)
 
 
 def _seconds(time: str) -> float | None:

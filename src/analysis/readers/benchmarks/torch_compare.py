@@ -12,7 +12,8 @@ _TITLE = re.compile(r"^\s{0,40}\[-{0,400} (.{0,400}?) -{0,400}\]\s{0,400}$")
 _THREADS = re.compile(r"(\d{1,6}) threads: ?-*")
 _FOOTER = re.compile(r"Times are in \w+ \((\w+)\)")
 _ENVIRONMENT = re.compile(r"\s{0,2}\((.+?)\)\s{2,}(.*)")
-_CELL = re.compile(r"(\S+)(?: +\(! \d+%\))?")
+_CELL = re.compile(r"(\S+)(?: +\((?:! \d+%|\+-[\d.]+)\))?")
+_RATIO = re.compile(r"speed.?up|\bratio\b", re.IGNORECASE)  # a column that scripts add, and which is no time
 
 
 def read(document: Document) -> list[Reading]:
@@ -53,6 +54,8 @@ def _read_cells(
     reading.take(index)
     line = document.numbers[index]
     for column, cell in cells.items():
+        if _RATIO.search(column):
+            continue
         printed = _CELL.fullmatch(cell.strip())
         if printed and (value := parse_number(printed[1])) is not None:
             labels = case | {"series": column} if column else case

@@ -17,6 +17,7 @@ _PREFIX = re.compile(
         (?:(?:[-|][ ])?\[?{_LEVEL}\]?:?[ ](?:[-|][ ])?|\d\d[OE](?:[ +]|$))? (?:\[[\w.]{{1,60}}:\d+\][ ]?)?
       | \#\d+[ ]\d+\.\d+(?:[ ]|$)  # docker build
       | >[ ]
+      | [ ]{{0,8}}\d{{1,8}}[.:]?[ \t]?(?=\[?\{{")  # JSON on one line has no neighbour to bear its number out
     ){{1,4}}""",
     re.VERBOSE | re.IGNORECASE,
 )
