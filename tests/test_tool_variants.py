@@ -168,6 +168,11 @@ def test_other_versions_and_trimmed_pastes(text, expected, read):
     assert times == pytest.approx(expected, rel=1e-9, abs=0)
 
 
+def test_an_nccl_row_that_lost_a_cell_is_not_read_shifted(read):
+    text = NCCL_ROW.format(0) + NCCL_ROW.format("")
+    assert (len(read(text)), [note.line for note in read(text, "notes") if note.doubt]) == (6, [2])
+
+
 def test_google_benchmark_counts_bytes_in_powers_of_1024(read):
     rows = read(GOOGLE + "a  2 ns  2 ns  9 bytes_per_second=2M/s items_per_second=2M/s\n")
     assert {row.unit: row.value for row in rows if row.metric == "rate"} == {"B/s": 2 << 20, "items/s": 2e6}

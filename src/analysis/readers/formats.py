@@ -73,7 +73,7 @@ FORMATS = [
     Format("trtexec", Level.TEXT, "benchmarks.trtexec:read", (" qps", ": min = ", "&&&& failed", "] gpu compute")),
     Format("torch.utils.benchmark", Level.TEXT, "benchmarks.torch_compare:read", (" threads:",)),
     Format("FlashAttention", Level.TEXT, "benchmarks.flash_attention:read", ("fwd:", "bwd:")),
-    Format("nccl-tests", Level.TEXT, "benchmarks.nccl_tests:read", ("busbw", "avg bus bandwidth", "     sum      -1")),
+    Format("nccl-tests", Level.TEXT, "benchmarks.nccl_tests:read", ("busbw", "avg bus bandwidth", "  sum  ")),
     Format("test-backend-ops", Level.TEXT, "benchmarks.llama_backend_ops:read", ("s/run",)),
     Format("llama-bench", Level.TEXT, "benchmarks.llama_bench:read_csv", ("avg_ts",)),
     Format("nvbench", Level.TEXT, "benchmarks.nvbench_text:read_markdown", ("cpu time",)),

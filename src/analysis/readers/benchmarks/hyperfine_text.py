@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from analysis.readers.benchmarks.shared.blocks import Block, blocks
 from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.profilers.shared.grids import find_headers, profiler_grid
-from analysis.readers.reading import Reading
+from analysis.readers.reading import MAY_BE_CUT, Reading
 from analysis.readers.text.document import Document
 from analysis.readers.text.numbers import DIGITS, parse_number, parse_seconds
 
@@ -72,9 +72,11 @@ def read_csv(document: Document) -> Iterator[Reading]:
         names_recur = len({cells["command"] for cells in rows}) < len(rows)
         for row, cells in zip(grid.rows, rows, strict=True):
             times = {statistic: parse_number(cells[statistic], grid.decimal) for statistic in _CSV_STATISTICS}
-            if times["mean"] is None or document.is_cut_at(row.at):
+            if times["mean"] is None:
                 grid.report(reading, [row.at])
                 continue
+            if document.is_cut_at(row.at):
+                reading.note(MAY_BE_CUT, document.numbers[row.at])
             parameters = {key: cell for key, cell in cells.items() if names_recur and key.startswith("parameter_")}
             reading.times({"command": cells["command"]} | parameters, None, times, document.numbers[row.at])
         yield reading

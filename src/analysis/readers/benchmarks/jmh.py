@@ -22,6 +22,7 @@ _SCORE = re.compile(
 _LOG_START = re.compile(r"# (?:JMH|VM (?:version|invoker)|Benchmark:|Warmup Iteration)")
 _LOG_FIELD = re.compile(r"# (Benchmark|Benchmark mode|Parameters): (.*)")
 _MODES = {"Throughput": "thrpt", "Average": "avgt", "Sampling": "sample", "Single": "ss"}
+_CSV_PARAMETER = re.compile(r"Param: (.+)", re.IGNORECASE)
 _CSV_HINT = re.compile(r"Score Error \(", re.IGNORECASE)
 
 
@@ -65,12 +66,10 @@ def read_csv(document: Document) -> Iterator[Reading]:
         grid = profiler_grid(document, start)
         reading = grid.reading()
         grid.report(reading, grid.damaged)
+        columns = {at: found[1] for at, name in enumerate(grid.header) if (found := _CSV_PARAMETER.fullmatch(name))}
         for index, row in grid.rows:
             cells = dict(zip(grid.keys, row, strict=True))
-            named = zip(grid.header, row, strict=True)
-            parameters = {
-                key.removeprefix("Param: "): cell for key, cell in named if cell and key.startswith("Param: ")
-            }
+            parameters = {name: row[at] for at, name in columns.items() if row[at]}
             name, _, secondary = cells["benchmark"].partition(":")
             labels = _labels(name, cells["mode"], cells["threads"]) | parameters
             _measure(labels, secondary, cells["score"], cells["unit"], document.numbers[index], reading)

@@ -74,7 +74,7 @@ def _read_row(cells: list[str], test: _Test, document: Document, index: int, rea
     leading, results = cells[: -len(columns)], cells[-len(columns) :]
     values = [parse_number(cell) for cell in results]
     is_damaged = any(value is None for value, column in zip(values, columns, strict=False) if column in _METRICS)
-    if is_damaged or len(leading) not in _LABEL_COLUMNS or not _has_its_columns(leading, results):
+    if is_damaged or len(leading) not in _LABEL_COLUMNS or not _has_its_columns(leading, results, columns):
         reading.unreadable(" ".join(cells), line, cut=document.is_cut_at(index))
         return
     placements = iter(["out-of-place", "in-place"] if columns.count(columns[0]) == 2 else [])
@@ -91,9 +91,10 @@ def _read_row(cells: list[str], test: _Test, document: Document, index: int, rea
             reading.measure(labels, metric, value, unit, "mean", line)
 
 
-def _has_its_columns(leading: list[str], results: list[str]) -> bool:
-    """A row that lost or gained a cell shifts the rest, which puts a root or a time in the wrong place."""
-    return all("." in cell for cell in results[1:3]) and not any("." in cell for cell in leading)
+def _has_its_columns(leading: list[str], results: list[str], columns: list[str]) -> bool:
+    """A row that lost or gained a cell shifts the rest. Bandwidths have decimals; sizes and error counts have none."""
+    whole = [*leading, *(cell for cell, column in zip(results, columns, strict=True) if column in ("#wrong", "error"))]
+    return all("." in cell for cell in results[1:3]) and not any("." in cell for cell in whole)
 
 
 def _row_labels(leading: list[str]) -> dict[str, str]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from analysis.readers.benchmarks.shared.blocks import short_lines
 from analysis.readers.benchmarks.shared.headings import by_heading
-from analysis.readers.profilers.shared.grids import find_headers, profiler_grid
+from analysis.readers.profilers.shared.grids import find_headers, is_cut_row, profiler_grid
 from analysis.readers.reading import Reading
 from analysis.readers.text.cells import key, split
 from analysis.readers.text.document import Document, is_decoration
+from analysis.readers.text.grid import Grid
 from analysis.readers.text.numbers import parse_seconds
 
 _BENCHMARK = re.compile(r"## (\S.*)")
@@ -17,6 +18,7 @@ _LOG = re.compile(r"(?:Run|Pass|Warn|Skip|Fail): |\* [A-Z][\w /]+: |# (?:Devices
 _RUN = re.compile(r"Run: +(?:\[\d+/\d+\] )?(\S+) \[(.*)\]")
 _SAMPLES = re.compile(r"\d+x")
 _POWER = re.compile(r"^2\^\d+ = ")
+_CSV_COLUMNS = ("benchmark", "device", "devicename", "skipped", "gputime")
 _CSV_HINT = re.compile(r"Skipped", re.IGNORECASE)
 
 
@@ -46,21 +48,31 @@ def read_markdown(document: Document) -> list[Reading]:
 
 def read_csv(document: Document) -> Iterator[Reading]:
     """Each export."""
-    for start in find_headers(document, _CSV_HINT, "benchmark", "device", "devicename", "skipped", "gputime"):
+    for start in find_headers(document, _CSV_HINT, *_CSV_COLUMNS):
         grid = profiler_grid(document, start)
-        reading, skipped, time = grid.reading(), grid.keys.index("skipped"), grid.keys.index("gputime")
+        reading = grid.reading()
         grid.report(reading, grid.damaged)
-        for index, cells in grid.rows:
-            axes = {name: cell for name, cell in zip(grid.header[3:skipped], cells[3:skipped], strict=True) if cell}
-            seconds, line = parse_seconds(cells[time], "s", grid.decimal), document.numbers[index]
-            if cells[skipped] == "Yes":
-                reading.note(f"A state of {cells[0]} was skipped by the benchmark.", line)
-            elif seconds is None or document.is_cut_at(index):
-                grid.report(reading, [index])
-            else:
-                reading.measure({"benchmark": cells[0], "device": cells[1]} | axes, "time", seconds, "s", "mean", line)
-            reading.hardware = cells[2]
+        _read_states(grid, reading)
         yield reading
+
+
+def _read_states(grid: Grid, reading: Reading) -> None:
+    """The axes are the columns between the device and `Skipped`."""
+    benchmark, device, gpu, skipped, time = map(grid.keys.index, _CSV_COLUMNS)
+    if not benchmark < device < gpu < skipped < time:
+        reading.note("This nvbench table's columns are out of order, so its axes are unknown.", grid.line, doubt=True)
+        return
+    for row in grid.rows:
+        cells, line = row.cells, grid.document.numbers[row.at]
+        axes = {grid.header[at]: cells[at] for at in range(gpu + 1, skipped) if cells[at]}
+        labels = {"benchmark": cells[benchmark], "device": cells[device]} | axes
+        seconds, reading.hardware = parse_seconds(cells[time], "s", grid.decimal), cells[gpu]
+        if cells[skipped] == "Yes":
+            reading.note(f"A state of {cells[benchmark]} was skipped by the benchmark.", line)
+        elif seconds is None or is_cut_row(grid, row, time):
+            grid.report(reading, [row.at])
+        else:
+            reading.measure(labels, "time", seconds, "s", "mean", line)
 
 
 def _is_header(cells: list[str]) -> bool:
