@@ -17,7 +17,7 @@ _FAILURE = re.compile(r"--- FAIL: (Benchmark\S*)")
 _CRASH = re.compile(r"(?:panic|fatal error|signal): .*|\*\*\* Test killed.*")
 _STACK_FRAME = re.compile(r"\S{1,400}\.(Benchmark\w*)[.(]")
 _BUILD_FAILURE = re.compile(r"FAIL\s+(\S+) \[((?:build|setup) failed)\]")
-_CLOSING = re.compile(r"PASS$|(?:ok|FAIL)(?:$|\s+\S+\s+[\d.]+s$)|exit status \d")
+_CLOSING = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s+\S+\s+[\d.]+s$|exit status \d")
 _MEASURED = re.compile(r"[\d.]+ ?\S?s$|\[")  # a program's own timing is no configuration
 _METRICS = {"B/op": ("memory", "B"), "allocs/op": ("allocations", "")}
 
