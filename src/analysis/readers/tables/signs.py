@@ -234,7 +234,7 @@ def is_like_a_measure(field: Field, family: Family) -> bool:
 
 def holds_the_values(field: Field, family: Family) -> bool:
     """In a table with no time, rate or statistic, it is among the last columns of plain numbers."""
-    has_statistics = any(each.says(*STATISTICS) for each in family.having(Role.VALUE))
+    has_statistics = any(each.says(*STATISTICS) and not stem_of(each.name) for each in family.having(Role.VALUE))
     if family.having(Role.TIME, Role.RATE) or has_statistics or is_given_to_the_run(field, family):
         return False
     return field in _value_fields(family)
