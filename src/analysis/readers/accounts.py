@@ -16,6 +16,6 @@ def account_of(reading: Reading) -> Account:
     columns += [
         ColumnAccount(name, "setting", "", _REASON) for name in dict.fromkeys(row.name for row in reading.settings)
     ]
-    lines = tuple(range(taken.start + 1, taken.stop + 1) for taken in reading.taken)
+    lines = tuple(reading.lines)
     first = min((used.start for used in lines), default=None)
     return Account(reading.source, first, reading.format, tuple(columns), lines)

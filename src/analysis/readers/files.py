@@ -18,10 +18,12 @@ from analysis.model.errors import InputError
 BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
 MAX_FILE_BYTES = 64 << 30
-MAX_TEXT_BYTES = 256 << 20  # for formats that are read whole; traces are streamed
+MAX_TEXT_BYTES = 2 << 30  # for a log that is skimmed; traces are streamed
+MAX_KEPT_BYTES = 256 << 20  # of which this much may be held
 MAX_LINES = 12_000_000
 MAX_PACKING_RATIO = 200  # real traces pack 15 to 30 times
 ANY_RATIO_BYTES = 64 << 20  # may be unpacked whatever the ratio
+_TRIM = "Keep only the part with results."
 _FEW_BAD_CHARACTERS = 8  # a text in another encoding has some
 _BINARY_SHARE = 0.1  # of characters that do not decode
 
@@ -99,15 +101,20 @@ class LogFile:
         """The decoded content, a block at a time."""
         return webencodings.iter_decode(self.blocks_with_progress(), "utf-8")[0]
 
-    def text(self) -> str:
-        """The whole text. It is measured first, so that a refusal costs no memory."""
-        size = lines = 0
-        for block in self.byte_blocks():
-            size, lines = size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
-            if size > MAX_TEXT_BYTES or lines > MAX_LINES:
-                limit = f"{MAX_TEXT_BYTES >> 20} MiB or {MAX_LINES:,} lines"
-                raise self.error(f"is over the size limit for a text log ({limit}). Keep only the part with results.")
-        return "".join(self.text_blocks())
+    def log_blocks(self) -> Iterator[str]:
+        """`text_blocks`, within the limit for a log that is no trace."""
+        stored, characters = self.path.stat().st_size, 0
+        for block in self.text_blocks():
+            characters += len(block)
+            if max(stored, characters) > MAX_TEXT_BYTES:
+                raise self.error(f"is over the size limit for a text log ({MAX_TEXT_BYTES >> 30} GiB). {_TRIM}")
+            yield block
+
+    def check_kept(self, characters: int, lines: int) -> None:
+        """Raise if this is more of a log than may be held in memory."""
+        if characters > MAX_KEPT_BYTES or lines > MAX_LINES:
+            limit = f"{MAX_KEPT_BYTES >> 20} MiB or {MAX_LINES:,} lines, apart from repetitive output"
+            raise self.error(f"is over the size limit for a text log ({limit}). {_TRIM}")
 
     def _check_growth(self, stored: int, unpacked: int) -> None:
         """Checked block by block, so that a bomb is refused early."""

@@ -4,14 +4,17 @@ A reader is a function from a Document, or for a streamed format a LogFile, to t
 nothing that it is given. On its own format in a broken state, it adds a note or raises InputError.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
+from itertools import chain
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from analysis.readers.files import LogFile
 from analysis.readers.reading import Reading, remark
 from analysis.readers.text.document import Document
+from analysis.readers.text.skim import skim
 
 
 class Level(IntEnum):
@@ -101,7 +104,25 @@ def read_file(file: LogFile) -> list[Reading]:
         return streamed[:1]
     if file.is_binary:
         return []
-    document, readings = Document(file.text(), file.name), list[Reading]()
+    spared = set[str]()
+    while True:
+        excerpt = skim(file, spared)
+        readings = _read_text(excerpt.document(file.name))
+        needed = excerpt.thinned_shapes(_used_lines(readings))
+        if not needed:
+            return readings
+        spared |= needed
+
+
+def _used_lines(readings: list[Reading]) -> Iterator[int | None]:
+    for reading in readings:
+        yield from chain.from_iterable(reading.lines)
+        yield from (note.line for note in reading.notes)
+        yield from (row.line for row in (*reading.measurements, *reading.failures, *reading.settings))
+
+
+def _read_text(document: Document) -> list[Reading]:
+    readings = list[Reading]()
     for level in (Level.JSON, Level.TEXT, Level.UNKNOWN_VARIANT, Level.GENERAL):
         if document.is_used_up():
             break
@@ -112,6 +133,8 @@ def read_file(file: LogFile) -> list[Reading]:
         readings += found
     for section in (section for reading in readings for section in reading.sections):
         section.rank = document.ranks.get(section.line, section.rank)
+    for reading in readings:
+        reading.lines = document.line_ranges(reading.taken)
     return [reading for reading in readings if reading.has_data or reading.notes]
 
 

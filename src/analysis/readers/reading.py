@@ -82,7 +82,8 @@ class Reading:
     sections: list[Section] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     hardware: str = ""
-    format: str = ""  # `formats` fills this in
+    format: str = ""  # `formats` fills this in, and the next
+    lines: list[range] = field(default_factory=list)  # `taken`, as line numbers
 
     @property
     def has_data(self) -> bool:

@@ -37,9 +37,9 @@ def _is_workbook(file: LogFile) -> bool:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
     except zipfile.BadZipFile:
         raise file.error("the workbook or archive is cut off or damaged. Save it again.") from None
-    if "xl/workbook.xml" in sizes and sum(sizes.values()) > files.MAX_TEXT_BYTES:
+    if "xl/workbook.xml" in sizes and sum(sizes.values()) > files.MAX_KEPT_BYTES:
         raise file.error(
-            f"unpacks to over the size limit of {files.MAX_TEXT_BYTES >> 20} MiB. Save the results as CSV."
+            f"unpacks to over the size limit of {files.MAX_KEPT_BYTES >> 20} MiB. Save the results as CSV."
         )
     return "xl/workbook.xml" in sizes
 

@@ -7,11 +7,12 @@ from copy import copy
 from functools import cached_property
 from unicodedata import normalize
 
+from analysis.model.accounts import merged
 from analysis.model.errors import InputError
 from analysis.readers.text.prefixes import rank_in, strip_prefixes
 
 MAX_LINE_LENGTH = 4 << 20
-_TITLE_REACH = 12  # lines above a table in which to look for its title or command
+TITLE_REACH = 12  # lines above a table in which to look for its title or command
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _LOOKALIKE = re.compile("[\xa0\u2009\u202f\u3000０-９．（）％]+")
@@ -24,17 +25,17 @@ class Document:
     It never changes. Lines that a stronger reader took are `hidden`, and the methods here pass them over.
     """
 
-    def __init__(self, text: str, source: str) -> None:
+    def __init__(self, text: str, source: str, numbers: Sequence[int] | None = None) -> None:
         text = plain_text(text)
         self.source, self.lowered = source, text.lower()
         self.raw = _split_lines(text)
-        self.numbers: Sequence[int] = range(1, len(self.raw) + 1)
+        self.numbers = numbers or range(1, len(self.raw) + 1)
+        self._cut_line = None if text.endswith(("\n", "\r")) else self.numbers[-1]
         self.lines, tags = strip_prefixes(self.raw)
         self.ranks: dict[int, int] = {}  # by line number, where several ranks wrote
         if len(set(tags.values())) > 1:
             self._untangle(tags)
         self.hidden = bytes(len(self.lines))
-        self._cut_line = None if text.endswith(("\n", "\r")) else len(self.raw)
         self._matches: dict[re.Pattern[str], list[int]] = {}
 
     def without(self, taken: Iterable[range]) -> "Document":
@@ -62,7 +63,7 @@ class Document:
 
     def above(self, index: int, floor: int = 0) -> Iterator[str]:
         """The text that leads up to a line, nearest first. It ends at a hidden line, or at the index `floor`."""
-        for earlier in reversed(range(max(index - _TITLE_REACH, floor), index)):
+        for earlier in reversed(range(max(index - TITLE_REACH, floor), index)):
             if self.hidden[earlier]:
                 return
             if (text := self.lines[earlier].strip()) and not is_decoration(text):
@@ -82,6 +83,12 @@ class Document:
     def is_cut_at(self, index: int) -> bool:
         """Whether the file ends inside this line."""
         return self.numbers[index] == self._cut_line
+
+    def line_ranges(self, taken: Iterable[range]) -> list[range]:
+        """Ranges of indexes as ranges of line numbers."""
+        if isinstance(self.numbers, range):
+            return [range(lines.start + 1, lines.stop + 1) for lines in taken]
+        return merged(range(number, number + 1) for lines in taken for number in self.numbers[lines.start : lines.stop])
 
     def file_label(self, index: int) -> dict[str, str]:
         """Names the part of a text that joins several files, as a gist or `tail *.log` does."""
@@ -112,10 +119,10 @@ class Document:
         """Bring each rank's lines together, since ranks interleave."""
         order = sorted(range(len(self.lines)), key=lambda index: tags.get(index, "").zfill(24))
         self.raw, self.lines = [self.raw[index] for index in order], [self.lines[index] for index in order]
-        self.numbers = [index + 1 for index in order]
         distinct = dict.fromkeys(tags[index] for index in order if index in tags)
         ranks = {tag: rank_in(tag, otherwise=position) for position, tag in enumerate(distinct)}
-        self.ranks = {index + 1: ranks[tag] for index, tag in tags.items()}
+        self.ranks = {self.numbers[index]: ranks[tag] for index, tag in tags.items()}
+        self.numbers = [self.numbers[index] for index in order]
 
 
 def plain_text(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-_SAMPLED_LINES = 1000
+SAMPLED_LINES = 1000
 _TAGGED_SHARE = 0.8  # a launcher tags every line, but adds a few of its own
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:(?:\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}|\d\d-\d\d|[A-Z][a-z]{{2}} [ \d]\d)[T ])?{_CLOCK}"
@@ -45,7 +45,7 @@ def rank_in(tag: str, otherwise: int) -> int:
 
 def _tasks(raw: list[str]) -> dict[int, str]:
     """These tags could be anything, so they count only if nearly every line has one of a few."""
-    sample = raw[:_SAMPLED_LINES]
+    sample = raw[:SAMPLED_LINES]
     if sum(map(bool, map(_TASK.match, sample))) < _TAGGED_SHARE * (len(sample) - 1):
         return {}
     tags = {index: match[0] for index, line in enumerate(raw) if (match := _TASK.match(line))}
