@@ -37,7 +37,9 @@ def test_page(name, site, browser):
     page.goto(site + name)
     assert (requests, errors) == ([site + name], [])
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert page.evaluate("document.images.length > 0 && [...document.images].every(i => i.alt && i.naturalWidth)")
+    assert page.locator("img, svg").count() > 0
+    assert page.evaluate("[...document.images].every(image => image.alt && image.naturalWidth)")
+    assert page.locator("svg:not([role=img][aria-label])").count() == 0
     links = page.eval_on_selector_all("a", "links => links.map(link => link.href)")
     own = {link for link in links if urlparse(link).hostname == "127.0.0.1"}
     assert own

@@ -113,5 +113,5 @@ def sources(*results: Result | Logs) -> None:
 
 def _show(blocks: Iterable[Block]) -> None:
     for block in blocks:
-        data, metadata = output(block)
+        data, metadata = output(block, environment.is_for_page())
         display(data, metadata=metadata, raw=True)

@@ -3,7 +3,8 @@
 Each has long-form `data`, and fields that name its columns.
 """
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 import pandas as pd
@@ -16,6 +17,7 @@ class Chart:
     noun: ClassVar[str]
     title: str
     data: pd.DataFrame
+    hover: Sequence[str] = field(default=(), kw_only=True)  # columns that name a mark, where its label does not
 
 
 @dataclass(frozen=True)

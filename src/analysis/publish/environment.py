@@ -11,6 +11,13 @@ from analysis.model.logs import Logs
 
 _PARSED_LOGS = "BENCHBOOK_PARSED_LOGS"
 _CALLER = "BENCHBOOK_CALLER"
+_PAGE = "BENCHBOOK_PAGE"
+FOR_PAGE = {_PAGE: "1"}  # tells a kernel that its outputs will become a page
+
+
+def is_for_page() -> bool:
+    """In a kernel: whether the notebook is being published."""
+    return _PAGE in os.environ
 
 
 def hand_over(parsed: Mapping[tuple[str, ...], Logs], scratch: Path) -> dict[str, str]:

@@ -11,6 +11,8 @@ from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
 from analysis.model.manifest import Card
+from analysis.present.renderers.figures import svg
+from analysis.present.renderers.notebook import FOR_PAGE
 
 _TEMPLATES = Path(__file__).with_name("html")
 _EXPORTER = HTMLExporter(
@@ -31,9 +33,14 @@ class Page:
 
 
 def build_page(notebook: NotebookNode, name: str, in_site: bool) -> Page:
-    """The page of an executed notebook, with the notebook, its tables and its first figure as files."""
-    files = {f"{name}.ipynb": notebook_bytes(notebook)}
+    """The page of an executed notebook, with the notebook, its tables and its figures as files."""
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
+    drawn = [(output, output.metadata.pop(FOR_PAGE)) for output in outputs if FOR_PAGE in output.metadata]
+    files = {f"{name}.ipynb": notebook_bytes(notebook)}
+    for number, (output, images) in enumerate(drawn, start=1):
+        files |= {f"figures/figure-{number}.{kind}": base64.b64decode(image) for kind, image in images.items()}
+        drawing = files[f"figures/figure-{number}.svg"].decode()
+        output.data["image/svg+xml"] = svg.for_page(drawing, output.metadata["image/png"]["alt"])
     for output in outputs:
         if table := output.metadata.get("benchbook", {}).get("csv"):
             path = f"tables/{table}.csv"

@@ -36,7 +36,8 @@ def publish_site(notebooks: Sequence[Path], folder: Path, overrides: Mapping[str
     parameters.check_names(overrides, (name for path in notebooks for name in defaults_of(open_notebook(path))))
 
     def run(path: Path) -> Page:
-        return build_page(execute(path, {**_EXAMPLES.get(path, {}), **overrides}), path.stem, in_site=True)
+        notebook = execute(path, {**_EXAMPLES.get(path, {}), **overrides}, environment.FOR_PAGE)
+        return build_page(notebook, path.stem, in_site=True)
 
     # Each kernel is a process of its own, so threads suffice, and Jupyter is imported only once.
     with ThreadPoolExecutor(cpu_count() + 1) as pool:
@@ -56,7 +57,8 @@ def publish_site(notebooks: Sequence[Path], folder: Path, overrides: Mapping[str
 def publish_report(template: str, values: Mapping[str, Any], parsed: dict[tuple[str, ...], Logs], folder: Path) -> None:
     """Run a template on logs that are already parsed; the notebook reads the files itself when it is run again."""
     with TemporaryDirectory() as scratch:
-        notebook = execute(TEMPLATES / f"{template}.ipynb", values, environment.hand_over(parsed, Path(scratch)))
+        variables = environment.FOR_PAGE | environment.hand_over(parsed, Path(scratch))
+        notebook = execute(TEMPLATES / f"{template}.ipynb", values, variables)
     inputs = [path for logs in parsed.values() for path in logs.sources["path"]]
     Update(folder, build_page(notebook, "report", in_site=False).files, inputs=inputs).apply()
 

@@ -14,6 +14,7 @@ from analysis.present.blocks import Block, Table, Text, for_readers
 from analysis.present.charts import Chart
 from analysis.present.renderers import html, plain
 
+FOR_PAGE = "benchbook_page"  # the key of metadata that publishing takes out of the notebook again
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?![\d.]+$)|[\t\r]")
 _FIGURE_WIDTH = 680  # pixels
 
@@ -25,12 +26,12 @@ class Output(NamedTuple):
     metadata: dict[str, Any]
 
 
-def output(block: Block) -> Output:
-    """A block in each form that a notebook or a page needs."""
+def output(block: Block, for_page: bool = False) -> Output:
+    """A block as a notebook keeps it. `for_page` adds the forms that only a page and its files need."""
     if isinstance(block, Text):
         data = {"text/html": html.paragraph(block), "text/plain": f"{block.title} {block.text}".strip()}
         return Output(data, {"benchbook": {"tone": block.tone}})
-    return _table(block) if isinstance(block, Table) else _chart(block)
+    return _table(block) if isinstance(block, Table) else _chart(block, for_page)
 
 
 def _table(table: Table) -> Output:
@@ -40,12 +41,15 @@ def _table(table: Table) -> Output:
     return Output({"text/html": html.table(table), "text/csv": csv, "text/plain": text}, metadata)
 
 
-def _chart(chart: Chart) -> Output:
-    from analysis.present.renderers.figures.draw import png
+def _chart(chart: Chart, for_page: bool) -> Output:
+    from analysis.present.renderers.figures.draw import images
 
     text = f"Figure: {chart.title}\n{_digest(chart.data, _to_csv(for_readers(chart.data)))}"
     metadata = {"image/png": {"width": _FIGURE_WIDTH, "alt": f"{chart.noun}: {chart.title}"}}
-    return Output({"image/png": base64.b64encode(png(chart)).decode(), "text/plain": text}, metadata)
+    files = images(chart, ["png", "svg", "pdf"] if for_page else ["png"])
+    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    data = {"image/png": encoded.pop("png"), "text/plain": text}
+    return Output(data, metadata | {FOR_PAGE: encoded} if for_page else metadata)
 
 
 def _to_csv(frame: pd.DataFrame) -> str:

@@ -3,13 +3,14 @@
 import io
 import re
 import warnings
+from collections.abc import Iterable
 from functools import partial, singledispatch
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -17,7 +18,8 @@ from analysis.metrics.profiles.attribution import largest_with_rest
 from analysis.model import wording
 from analysis.present import charts
 from analysis.present.blocks import Format, format_for, shorten
-from analysis.present.renderers.figures import style
+from analysis.present.renderers.figures import style, svg
+from analysis.present.renderers.figures.palette import IDLE
 
 _ROOM_FOR_TEXT = 0.08  # of the longest bar
 _ROOM_FOR_ARROW = 0.06  # of the axis
@@ -25,19 +27,34 @@ _CROWDED_ROW = 6  # dots
 _CROWDED_PLOT = 150  # points
 _FEW_TICKS = 6
 _WIDE_RANGE = 50  # times; past this, only powers of ten get ticks
+_UNDATED: dict[str, dict[str, None]] = {
+    "png": {"Software": None},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+}
 
 
-def png(chart: charts.Chart) -> bytes:
-    """An image that does not depend on the user's matplotlib settings."""
-    image = io.BytesIO()
+def images(chart: charts.Chart, formats: Iterable[str]) -> dict[str, bytes]:
+    """The chart as png, svg or pdf, to the same bytes whatever the date and the user's matplotlib settings."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(style.SETTINGS)
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such labels in full
         figure = _draw(chart).figure
         assert isinstance(figure, Figure)
-        figure.savefig(image, format="png", dpi=180, metadata={"Software": None})
-    return image.getvalue()
+        return {name: _saved(figure, name) for name in formats}
+
+
+def png(chart: charts.Chart) -> bytes:
+    """The chart as a PNG image."""
+    return images(chart, ["png"])["png"]
+
+
+def _saved(figure: Figure, file_format: str) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=file_format, dpi=180, metadata=_UNDATED[file_format])
+    figure.set_layout_engine("none")  # laying out takes longest, and once is enough
+    return svg.with_titles(image.getvalue().decode()).encode() if file_format == "svg" else image.getvalue()
 
 
 @singledispatch
@@ -54,7 +71,8 @@ def _bars(chart: charts.Bars) -> Axes:
         texts += " · " + data["share"].map(wording.percent)
     legend = palette if chart.hue != chart.label else {}
     axes = style.labelled_rows(chart.title, data[chart.label], texts, legend, row=0.26)
-    axes.barh(range(len(data)), data[chart.value], 0.5, color=colour)
+    bars = axes.barh(range(len(data)), data[chart.value], 0.5, color=colour)
+    style.name_marks(bars, _names(chart, chart.label, chart.hue), texts)
     return axes
 
 
@@ -71,6 +89,7 @@ def _stacked(chart: charts.Stacked) -> Axes:
         drawn = axes.barh(rows, parts[part], 0.5, start, color=colour, edgecolor="white", linewidth=0.5)
         shares = (parts[part] / totals).map("{:.0%}".format).where(parts[part] > _ROOM_FOR_TEXT * totals.max(), "")
         axes.bar_label(drawn, shares.tolist(), label_type="center", fontsize=9, color=style.ink_on(colour))
+        style.name_marks(drawn, (f"{label}, {part}" for label in parts.index), parts[part].map(format_for(chart.value)))
     return axes
 
 
@@ -80,10 +99,11 @@ def _waterfall(chart: charts.Waterfall) -> Axes:
     deltas, ends = data["delta_s"], data["delta_s"].cumsum()
     palette, colour = style.colour_by(data, "category")
     legend = style.legend_for(palette) if chart.label != "category" else {}
-    texts = map(wording.signed_duration, [*deltas, deltas.sum()])
-    axes = style.labelled_rows(chart.title, [*data["label"], "Net change"], texts, legend, row=0.27, axis=True)
-    axes.barh(range(len(data)), deltas, 0.5, ends - deltas, color=colour)
-    axes.barh(len(data), deltas.sum(), 0.5, color=style.INK)
+    names, texts = [*data["label"], "Net change"], list(map(wording.signed_duration, [*deltas, deltas.sum()]))
+    axes = style.labelled_rows(chart.title, names, texts, legend, row=0.27, axis=True)
+    steps = axes.barh(range(len(data)), deltas, 0.5, ends - deltas, color=colour)
+    net = axes.barh(len(data), deltas.sum(), 0.5, color=style.INK)
+    style.name_marks([*steps, *net], names, texts)
     axes.vlines(ends, np.arange(len(data)) - 0.25, np.arange(len(data)) + 1.25, style.MUTED, linewidth=0.6)
     has_room = deltas.abs() > _ROOM_FOR_ARROW * np.ptp([0, *ends])
     for heads, caret in ((has_room & (deltas > 0), 5), (has_room & (deltas < 0), 4)):  # pointing right and left
@@ -107,12 +127,13 @@ def _ratios(chart: charts.Ratios) -> Axes:
     axes = style.labelled_rows(chart.title, labels, texts, style.legend_for(palette), row=height, axis=True)
     if is_crowded:
         jitter = (np.arange(len(data)) * 0.618 % 1 - 0.5) * 0.45  # even and repeatable
-        axes.scatter(values, rows + jitter, 14, colour, alpha=0.6, linewidth=0, zorder=6)
+        dots = axes.scatter(values, rows + jitter, 14, colour, alpha=0.6, linewidth=0, zorder=6)
     else:
         if {"low", "high"} <= set(data):
             axes.hlines(rows, data["low"].clip(1e-50), data["high"].clip(None, 1e50), colour, linewidth=1.6)
             reach += [*data["low"], *data["high"]]
-        axes.scatter(values, rows, 48, colour, alpha=1, linewidth=0, zorder=6)
+        dots = axes.scatter(values, rows, 48, colour, alpha=1, linewidth=0, zorder=6)
+    style.name_marks(dots, _names(chart, chart.label, chart.hue), _with_intervals(data, chart.value))
     style.ratio_axis(axes, "x", reach)
     axes.grid(axis="x")
     axes.set_xlabel(chart.axis)
@@ -121,17 +142,22 @@ def _ratios(chart: charts.Ratios) -> Axes:
 
 @_draw.register
 def _scatter(chart: charts.Scatter) -> Axes:
-    data, (palette, _) = chart.data, style.colour_by(chart.data, chart.hue)
+    data, (palette, colour) = chart.data, style.colour_by(chart.data, chart.hue)
     axes = style.new_figure(chart.title, 3.1, style.legend_for(palette)).subplots()
-    series = data.sort_values(chart.x, kind="stable").groupby(chart.hue, sort=False) if chart.hue else [("", data)]
-    form, size = "o-" if chart.lines else "o", 5.5 if len(data) < _CROWDED_PLOT else 3
-    for name, points in series:
-        colour = palette.get(name, style.BLUE)
-        axes.plot(points[chart.x], points[chart.y], form, color=colour, markersize=size, markeredgewidth=0, alpha=0.8)
+    x_title, y_title = chart.x_title or _words(chart.x), chart.y_title or _words(chart.y)
+    if chart.lines:
+        ordered = data.sort_values(chart.x, kind="stable")
+        for name, points in ordered.groupby(chart.hue, sort=False) if chart.hue else [("", ordered)]:
+            axes.plot(points[chart.x], points[chart.y], color=palette.get(name, style.BLUE), alpha=0.8)
+    size = 30 if len(data) < _CROWDED_PLOT else 9
+    dots = axes.scatter(data[chart.x], data[chart.y], size, colour, alpha=0.8, linewidth=0, zorder=3)
+    places = (f"{_words(chart.x)} {text}" for text in data[chart.x].map(format_for(chart.x)))
+    names = (", ".join(filter(None, parts)) for parts in zip(_names(chart, chart.hue), places, strict=True))
+    style.name_marks(dots, names, data[chart.y].map(format_for(chart.y)))
     _log_axis(axes, "x", data[chart.x])
     _log_axis(axes, "y", data[chart.y])
-    axes.set_xlabel(shorten(chart.x_title or _words(chart.x.removesuffix("_s")), 56))
-    axes.set_ylabel(shorten(chart.y_title or _words(chart.y.removesuffix("_s")), 38))
+    axes.set_xlabel(shorten(x_title, 56))
+    axes.set_ylabel(shorten(y_title, 38))
     axes.grid()
     return axes
 
@@ -143,13 +169,28 @@ def _heat_map(chart: charts.HeatMap) -> Axes:
     figure, panels = style.new_figure(chart.title, 2.5), chart.data.groupby(chart.panel, sort=False)
     reach = max(chart.data[chart.value].max(), 1 / chart.data[chart.value].min(), 1.01)
     shades = LinearSegmentedColormap.from_list("ratio", [style.RED, "#f7f7f7", style.BLUE])
+    scale = LogNorm(1 / reach, reach)
     for axes, (name, rows) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         cells = rows.pivot(index=chart.y, columns=chart.x, values=chart.value)
-        options = {"cmap": shades, "norm": LogNorm(1 / reach, reach), "cbar": False, "linewidths": 1.5}
+        options = {"cmap": shades, "norm": scale, "cbar": False, "linewidths": 1.5}
         seaborn.heatmap(cells, ax=axes, annot=cells.map(wording.ratio), fmt="", annot_kws={"size": 9.5}, **options)
+        _name_cells(axes, str(name), cells)
         axes.set(title=shorten(str(name), 30), xlabel=_words(chart.x), ylabel=_words(chart.y))
         axes.tick_params(length=0, labelrotation=0)
+        for text, value in zip(axes.texts, cells.stack().dropna(), strict=True):
+            text.set_color(style.ink_on(to_hex(shades(scale(value)))))
     return axes
+
+
+def _name_cells(axes: Axes, panel: str, cells: pd.DataFrame) -> None:
+    """A mesh is one mark, so each cell gets a bar that cannot be seen."""
+    rows, columns = np.nonzero(cells.notna().to_numpy())
+    covers = axes.barh(rows, 1, 1, columns, align="edge", alpha=0, linewidth=0)
+    y, x = _words(cells.index.name), _words(cells.columns.name)
+    values = cells.stack().dropna()
+    style.name_marks(
+        covers, (f"{panel}, {y} {row}, {x} {column}" for row, column in values.index), values.map(wording.ratio)
+    )
 
 
 @_draw.register
@@ -161,8 +202,11 @@ def _activity(chart: charts.Activity) -> Axes:
     axes = style.labelled_rows(chart.title, names, [""] * len(lanes), {}, row=0.36, axis=True)
     for row, (kind, rows) in enumerate(lanes):
         edges, floor = [*rows["start_s"], rows["end_s"].iloc[-1]], row + 0.24
-        axes.barh(floor - 0.26, edges[-1], 0.52, color="#e1e5ea")
-        axes.stairs(floor - 0.52 * rows[kind], edges, baseline=floor, fill=True, color=style.colours(kinds)[kind])
+        (lane,) = axes.barh(floor - 0.26, edges[-1], 0.52, color=IDLE)
+        colour = style.colours(kinds)[kind]
+        work = axes.stairs(floor - 0.52 * rows[kind], edges, baseline=floor, fill=True, color=colour)
+        covered = f"{wording.percent(rows[kind].mean())} of {wording.duration(edges[-1])}"
+        style.name_marks([lane, work], [names[row]] * 2, [covered] * 2)
     axes.set(xlabel="time since the first GPU event; grey is idle", xmargin=0)
     _time_axis(axes, wording.duration)
     return axes
@@ -193,4 +237,22 @@ def _compact(text: Format, value: float) -> str:
 
 
 def _words(column: str) -> str:
-    return column.replace("_", " ")
+    return column.removesuffix("_s").replace("_", " ")
+
+
+def _names(chart: charts.Chart, *columns: str | None) -> list[str]:
+    """Each row's name: what it holds in these columns, and in those that the chart gives for hovering."""
+    data = chart.data
+    parts = [
+        data[column].map(f"{_words(column)} {{}}".format if data[column].dtype.kind in "fiu" else str)
+        for column in filter(None, [*columns[:1], *chart.hover, *columns[1:]])
+    ]
+    return [", ".join(dict.fromkeys(row)) for row in zip(*parts, strict=True)] if parts else [""] * len(data)
+
+
+def _with_intervals(data: pd.DataFrame, column: str) -> pd.Series:
+    texts = data[column].map(wording.ratio)
+    if not {"low", "high"} <= set(data):
+        return texts
+    ends = data[["low", "high"]].map(wording.ratio)
+    return texts.where(data["low"].isna(), texts + " (" + ends["low"] + " to " + ends["high"] + ")")

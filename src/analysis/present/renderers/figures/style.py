@@ -8,67 +8,82 @@ from itertools import cycle
 from typing import Any
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import Collection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from analysis.present.blocks import Format, printable, shorten
+from analysis.present.renderers.figures import palette
 
-INK, MUTED, BLUE, RED = "#1d2430", "#5b6675", "#0072b2", "#d55e00"
-_STRIPE = "#f3f5f7"
-# From Paul Tol's and Okabe and Ito's colour-blind-safe palettes.
-_FIXED_COLOURS = {
-    "matmul": "#332288", "convolution": "#0072b2", "attention": "#aa4499", "normalization": "#44aa99",
-    "pooling": "#999933", "reduction": "#117733", "elementwise": "#88ccee", "indexing": "#ddcc77",
-    "layout": "#e69f00", "random": "#cc6677", "communication": "#882255", "memory": "#d55e00",
-    "other": "#8d949e", "unlisted": "#d5d9de", "compute": "#0072b2",
-    "faster": BLUE, "slower": RED, "unclear": "#8d949e", "untested": "#4d5866",
-}  # fmt: skip
-_SERIES_COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, "#332288", "#8d949e"]
+INK, MUTED, BLUE, RED = palette.INK, palette.MUTED, palette.BLUE, palette.RED
 _TICK_STEPS = ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5))
 _NARROW_RATIOS, _WIDE_RATIOS = 1.9, 1000  # from end to end of an axis
 _MOST_TICKS = 6
 _MOST_LEGEND_ENTRIES = 16
 _LEGEND_CHARACTERS = 78  # across the figure, where a patch takes five
 _ROW_CHARACTERS = 38  # of a label and its value, which leaves room for the marks between them
+_DENSE_LAYER = 1500  # marks; more would make a page heavy, and cover each other anyway
+_LONGEST_NAME = 200  # characters, on hover
 _LIGHT = 0.52  # brightness from which dark text reads better
 
 SETTINGS: dict[Any, Any] = {
-    "font.size": 10, "text.parse_math": False, "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": "#b6bdc7",
-    "xtick.color": MUTED, "ytick.color": MUTED, "xtick.labelsize": 9.5, "ytick.labelsize": 9.5,
+    "font.size": 10, "text.parse_math": False, "text.color": INK, "axes.labelcolor": MUTED,
+    "axes.edgecolor": palette.EDGE, "xtick.color": MUTED, "ytick.color": MUTED, "xtick.labelsize": 9.5,
+    "ytick.labelsize": 9.5,
     "axes.spines.top": False, "axes.spines.right": False, "axes.axisbelow": True, "axes.titlesize": 10,
-    "grid.color": "#e6e9ed", "legend.frameon": False, "legend.fontsize": 9.5,
+    "grid.color": palette.GRID, "legend.frameon": False, "legend.fontsize": 9.5,
+    "svg.fonttype": "none", "svg.hashsalt": "benchbook",  # text stays text, and ids repeat
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
 }  # fmt: skip
 
 
 def colours(values: Iterable[str]) -> dict[str, str]:
     """A category or verdict has one colour everywhere; other values take theirs in turn."""
     distinct = list(dict.fromkeys(values))
-    if all(value in _FIXED_COLOURS for value in distinct):
-        return {value: _FIXED_COLOURS[value] for value in distinct}
-    return dict(zip(distinct, cycle(_SERIES_COLOURS)))
+    if all(value in palette.FIXED for value in distinct):
+        return {value: palette.FIXED[value] for value in distinct}
+    return dict(zip(distinct, cycle(palette.SERIES)))
 
 
 def colour_by(data: pd.DataFrame, hue: str | None) -> tuple[dict[str, str], Any]:
     """The palette of a column, and each row's colour. With no column, all rows are blue."""
     if not hue:
         return {}, BLUE
-    palette = colours(data[hue])
-    return palette, data[hue].map(palette)
+    by_value = colours(data[hue])
+    return by_value, data[hue].map(by_value)
 
 
-def legend_for(palette: dict[str, str]) -> dict[str, str]:
+def legend_for(shown: dict[str, str]) -> dict[str, str]:
     """One colour needs no legend."""
-    return palette if len(palette) > 1 else {}
+    return shown if len(shown) > 1 else {}
 
 
 def ink_on(colour: str) -> str:
     """The colour for text on this one."""
     red, green, blue = to_rgb(colour)
-    return INK if 0.3 * red + 0.59 * green + 0.11 * blue > _LIGHT else "white"
+    return palette.ON_LIGHT if 0.3 * red + 0.59 * green + 0.11 * blue > _LIGHT else palette.ON_DARK
+
+
+def name_marks(marks: Collection | Iterable[Artist], names: Iterable[object], values: Iterable[str]) -> None:
+    """Show `name: value` on hover, for each mark that `scatter`, `hlines` or `barh` returned, or each in a list.
+
+    A line from `plot` is one mark: `scatter` its points to name them. A dense collection becomes an image instead.
+    """
+    # A link is the one thing that matplotlib writes around each mark. svg.py turns it into a title.
+    pairs = zip(names, values, strict=True)
+    titles = [f"{shorten(str(name), _LONGEST_NAME)}: {printable(value)}" for name, value in pairs]
+    if not isinstance(marks, Collection):
+        for mark, title in zip(marks, titles, strict=True):
+            mark.set_url(title)
+    elif len(titles) > _DENSE_LAYER:
+        marks.set_rasterized(True)
+    elif titles:
+        marks.set_urls(titles)
 
 
 def new_figure(title: str, height: float, legend: dict[str, str] | None = None) -> Figure:
@@ -104,11 +119,11 @@ def labelled_rows(
     axes.spines["left"].set_visible(False)
     axes.spines["bottom"].set_visible(axis)
     for position in striped:
-        axes.axhspan(position + top, position + top + 1, color=_STRIPE, linewidth=0, zorder=0)
+        axes.axhspan(position + top, position + top + 1, color=palette.STRIPE, linewidth=0, zorder=0)
     place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": 9.5, "zorder": 5}
     for position, name, text in zip(rows, names, texts, strict=True):
         if above:
-            backing = {"facecolor": _STRIPE if position in striped else "white", "linewidth": 0, "pad": 0.5}
+            backing = {"facecolor": palette.STRIPE if position in striped else "white", "linewidth": 0, "pad": 0.5}
             axes.text(0.004, position - 0.44, shorten(name, 66 - len(text)), in_layout=False, bbox=backing, **place)
             axes.text(0.996, position - 0.44, text, ha="right", color=MUTED, in_layout=False, bbox=backing, **place)
         else:

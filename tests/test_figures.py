@@ -1,0 +1,71 @@
+"""Figures as files: titles on their marks, a dark theme, and the same bytes every time."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from analysis.present import charts
+from analysis.present.renderers.figures import svg
+from analysis.present.renderers.figures.draw import images
+
+ODD = 'a<b> & "c" $x$'
+DATA = pd.DataFrame(
+    {
+        "name": [ODD, "b"], "category": ["matmul", "memory"], "size": [8, 16], "time_s": [0.002, 0.5],
+        "speedup": [2.0, 0.5], "low": [1.5, None], "high": [3.0, None], "delta_s": [1.0, -0.5],
+    }
+)  # fmt: skip
+LANES = pd.DataFrame({"start_s": [0, 1], "end_s": [1, 2], "compute": [1, 0.5]})
+LANES = LANES.assign(profile_id=0, profile="p", communication=0, memory=0)
+
+
+def drawn(chart):
+    return images(chart, ["svg"])["svg"].decode()
+
+
+def titles(drawing):
+    return [title.text for title in ElementTree.fromstring(drawing).findall(".//{*}title")]
+
+
+@pytest.mark.parametrize(
+    ("chart", "expected"),
+    [
+        (charts.Bars("t", DATA, label="name", value="time_s"), [f"{ODD}: 2.000 ms", "b: 500.0 ms"]),
+        (charts.Stacked("t", DATA[1:], label="name", value="time_s", hue="category"), ["b, memory: 500.0 ms"]),
+        (charts.Waterfall("t", DATA, label="name"), [f"{ODD}: +1.000 s", "b: -500.0 ms", "Net change: +500.0 ms"]),
+        (charts.Ratios("t", DATA, label="name"), [f"{ODD}: 2.00× (1.50× to 3.00×)", "b: 0.50×"]),
+        (charts.Scatter("t", DATA, x="size", y="time_s"), ["size 8: 2.000 ms", "size 16: 500.0 ms"]),
+        (charts.Scatter("t", DATA[1:], x="size", y="speedup", hover=["name"]), ["b, size 16: 0.500×"]),
+        (charts.HeatMap("t", DATA[1:], x="size", y="name", panel="category"), ["memory, name b, size 16: 0.50×"]),
+        (charts.Activity("t", LANES), ["compute: 75.0% of 2.000 s"] * 2),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_each_mark_has_its_name_and_value(chart, expected):
+    assert titles(drawn(chart)) == expected
+
+
+def test_only_a_dense_layer_is_an_image():
+    def dots(count):
+        data = pd.DataFrame({"size": np.arange(count) + 1, "speedup": 1.5})
+        return drawn(charts.Scatter("The title", data, x="size", y="speedup"))
+
+    sparse, dense = dots(300), dots(20_000)
+    assert ("<image" in sparse, len(titles(sparse))) == (False, 300)
+    assert (dense.count("<image"), ">The title<" in dense, len(dense) < 50_000) == (1, True, True)
+
+
+def test_files_repeat_to_the_byte_and_have_no_date():
+    chart = charts.Ratios("t", DATA, label="name")
+    first, second = (images(chart, ["png", "svg", "pdf"]) for _ in range(2))
+    assert first == second
+    assert (first["pdf"][:5], b"Date" in first["pdf"], b"/Type3" in first["pdf"]) == (b"%PDF-", False, False)
+
+
+def test_only_the_form_in_a_page_follows_the_theme():
+    file = drawn(charts.Bars("t", DATA, label="name", value="time_s"))
+    inline = svg.for_page(file, ODD)
+    assert ("prefers-color-scheme" in file, "prefers-color-scheme" in inline) == (False, True)
+    assert (ElementTree.fromstring(inline).get("aria-label"), titles(inline)) == (ODD, titles(file))
