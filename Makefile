@@ -1,5 +1,3 @@
-STUDIES := $(basename $(notdir $(wildcard notebooks/*.ipynb)))
-SOURCE := $(shell find src -type f -not -name '*.pyc')
 PYTHON ?= python3
 OUT ?= my-report
 
@@ -12,16 +10,16 @@ NEEDS_TEST := .venv/.has-test
 NEEDS_LAB := .venv/.has-lab
 endif
 
-NBVAL := $(BIN)/python -m pytest --nbval --nbval-current-env notebooks
+NBVAL := $(BIN)/python -m pytest --nbval --nbval-current-env --ignore-glob='*/Untitled*' notebooks
 
-.PHONY: help report test test-notebooks refresh lint lab bench pins always
-.SECONDEXPANSION:
+.PHONY: help report test test-notebooks refresh lint lab bench pins
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 ifndef LOGS
-report: .build/site ## Build the studies into reports/; with LOGS="a [b ...]", report on your logs in OUT
+report: $(NEEDS_BASE) ## Build the studies and the gallery into reports/; with LOGS="a [b ...]", report on your logs in OUT
+	$(BIN)/python -m analysis.publish.project
 else
 report: $(NEEDS_BASE)
 	@set -- $(LOGS); \
@@ -54,15 +52,6 @@ bench: $(NEEDS_TEST) ## Measure speed and memory on large generated inputs
 pins: $(NEEDS_TEST) ## Rewrite constraints.txt with the newest versions
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --fork-strategy fewest \
 		--upgrade --no-header --no-annotate -o constraints.txt
-
-# One command builds all stale studies, so that they run in parallel and publish together or not at all.
-.build/site: $(STUDIES:%=.build/%.stale)
-	$(BIN)/benchbook report $(?:.build/%.stale=notebooks/%.ipynb) -o reports
-	@touch $@
-
-.build/%.stale: notebooks/%.ipynb $$(wildcard data/raw/$$* data/raw/$$*/*) $(SOURCE) $(NEEDS_BASE) \
-		$$(if $$(and $$(wildcard reports/index.html),$$(wildcard reports/$$*/index.html)),,always)
-	@mkdir -p .build && touch $@
 
 .venv/bin/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11+: try make PYTHON=python3.11")'

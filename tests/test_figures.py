@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from analysis.present import charts
-from analysis.present.renderers.figures import svg
+from analysis.present.renderers.figures import draw, svg
 from analysis.present.renderers.figures.draw import images
 
 ODD = 'a<b> & "c" $x$'
@@ -69,3 +69,32 @@ def test_only_the_form_in_a_page_follows_the_theme():
     inline = svg.for_page(file, ODD)
     assert ("prefers-color-scheme" in file, "prefers-color-scheme" in inline) == (False, True)
     assert (ElementTree.fromstring(inline).get("aria-label"), titles(inline)) == (ODD, titles(file))
+
+
+LONG = "the speedup of each case, with its 95% interval; right of 1× is better"
+GRID = pd.DataFrame({"x": [0.1 + 0.2, 0.1, 0.2], "y": ["512", "32", "128"], "panel": "p", "speedup": [2, 1, 0.5]})
+
+
+@pytest.mark.parametrize(
+    "chart",
+    [
+        charts.Ratios("t", DATA.assign(name=["a name that is just short", "b"]), label="name", axis=LONG),
+        charts.Waterfall("t", DATA.assign(name=["a name that is just short", "b"]), label="name"),
+        charts.Scatter("t", DATA, x="size", y="time_s", x_title=LONG, y_title=LONG),
+        charts.HeatMap("t", pd.concat(GRID.assign(panel=f"panel {n}") for n in range(7)), x="x", y="y", panel="panel"),
+    ],
+    ids=lambda chart: type(chart).__name__,
+)
+def test_no_title_is_clipped(chart, monkeypatch):
+    def clipped(figure, _):
+        titles = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label, axes.yaxis.label)]
+        boxes = {text.get_text(): text.get_window_extent() for text in titles if text.get_text()}
+        return [text for text, box in boxes.items() if figure.bbox.count_contains(box.corners()) < 4]
+
+    monkeypatch.setattr(draw, "_saved", clipped)
+    assert images(chart, ["png"]) == {"png": []}
+
+
+def test_a_heat_map_orders_numbers_and_writes_them_plainly():
+    drawing = ElementTree.fromstring(drawn(charts.HeatMap("t", GRID, x="x", y="y", panel="panel")))
+    assert [text.text for text in drawing.findall(".//{*}text")][:7] == ["0.1", "0.2", "0.3", "x", "32", "128", "512"]

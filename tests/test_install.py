@@ -25,4 +25,6 @@ def test_the_wheel_writes_a_report_despite_a_foreign_kernelspec(tmp_path, write)
     printed = subprocess.check_output(command, cwd=work, env=os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter")})
     assert json.loads(printed)["profiles"][0]["label"] == "a log.txt"
     assert "2.000 ms</span> of GPU time" in (work / "a report/index.html").read_text("utf-8")
-    assert {"report.ipynb", "kernels.csv"} <= {path.name for path in (work / "a report").rglob("*")}
+    assert {"report.ipynb", "kernels.csv", "figure.png", "figure-1.svg", "figure-1.pdf"} <= {
+        path.name for path in (work / "a report").rglob("*")
+    }

@@ -73,6 +73,26 @@ def test_the_notebook_runs_again_and_an_edit_is_never_lost(write, benchbook, tmp
     assert "quick measures 4.00× faster than slow" in str(execute(out / "report.ipynb", {"top_n": 3}).cells)
 
 
+@pytest.mark.parametrize(
+    ("notebook", "folder"),
+    [("out/report", "out"), ("out/summary/summary", "out"), ("out/summary/summary", "out/summary")],
+)
+def test_an_edited_report_is_published_into_its_own_folder(notebook, folder, write, benchbook, tmp_path):
+    log, path = write("a.csv", times_csv({"a": [4]})), tmp_path / f"{notebook}.ipynb"
+    first = ["summary", log] if path.stem == "report" else ["report", "summary", "-p", "logs", log]
+    assert benchbook(*first, "-o", tmp_path / "out").status == 0
+    edited = nbformat.read(path, 4)
+    edited.cells[0].source = "# My own title\n\nWith $\\frac{a}{b}$."
+    nbformat.write(edited, path)
+    saved = path.read_bytes()
+
+    assert benchbook("report", path, "-o", tmp_path / folder).status == 0
+    page = path.with_name("index.html").read_text("utf-8")
+    assert ("<title>My own title<" in page, "<mfrac>" in page, "\\frac" in page) == (True, True, False)
+    assert "My own title" in (tmp_path / "out/index.html").read_text("utf-8")
+    assert (benchbook(*first, "-o", tmp_path / "out").status, path.read_bytes()) == (2, saved)
+
+
 def test_a_report_parses_each_input_once(write, benchbook, tmp_path, monkeypatch):
     """The log is spoilt as soon as the command has read it, so a second parse would fail."""
     from analysis import cli

@@ -1,15 +1,23 @@
 """The published site, served alone, in real Chromium."""
 
+import csv
 import functools
+import gzip
 import http.server
+import io
+import re
 import shutil
 import threading
+import tomllib
 from urllib.parse import urlparse
 
+import nbformat
 import pytest
+from builders import kernel_csv, times_csv
 from conftest import ROOT
 
 PAGES = sorted(str(path.relative_to(ROOT / "reports")) for path in (ROOT / "reports").rglob("*.html"))
+GALLERY = tomllib.loads((ROOT / "data/examples/gallery.toml").read_text("utf-8"))
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +31,33 @@ def site(tmp_path_factory):
         server.shutdown()
 
 
-def test_there_is_a_page_for_each_study():
-    assert len(PAGES) == 1 + len(list((ROOT / "notebooks").glob("*.ipynb")))
+@pytest.fixture
+def lone_page(browser, tmp_path):
+    """Open a page, by default study 3's, as someone who was sent nothing else."""
+    pages = []
+
+    def open_alone(path=ROOT / "reports/03-flux-rnn/index.html", **options):
+        pages.append(browser.new_page(offline=True, **options))
+        pages[-1].goto(shutil.copy(path, tmp_path / "sent.html").as_uri())
+        return pages[-1]
+
+    yield open_alone
+    for page in pages:
+        page.close()
+
+
+def every_case(page):
+    return page.locator(".output:has(a[download^='cases.csv'])")
+
+
+def downloaded(page, link):
+    with page.expect_download() as download:
+        link.click()
+    return download.value.path().read_bytes()
+
+
+def test_there_is_a_page_for_each_study_and_example():
+    assert len(PAGES) == 1 + len(list((ROOT / "notebooks").glob("*.ipynb"))) + len(GALLERY)
     assert max((ROOT / "reports" / name).stat().st_size for name in PAGES) < 1.5e6
 
 
@@ -39,14 +72,16 @@ def test_page(name, site, browser):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("img, svg").count() > 0
     assert page.evaluate("[...document.images].every(image => image.alt && image.naturalWidth)")
-    assert page.locator("svg:not([role=img][aria-label])").count() == 0
+    assert page.locator("figure > svg:not([role=img][aria-label])").count() == 0
     links = page.eval_on_selector_all("a", "links => links.map(link => link.href)")
     own = {link for link in links if urlparse(link).hostname == "127.0.0.1"}
     assert own
+    assert str(ROOT) not in page.content()
     assert [link for link in own if not (link.startswith(site) and page.request.head(link).ok)] == []
+    page.close()
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if name != "index.html"])
+@pytest.mark.parametrize("name", [name for name in PAGES if name[0].isdigit()])
 def test_tables_sort_and_unfold(name, site, browser):
     page = browser.new_page()
     page.goto(site + name)
@@ -60,3 +95,114 @@ def test_tables_sort_and_unfold(name, site, browser):
     assert output.locator("tr[hidden]").count() > 0
     output.locator(".tools button").click()
     assert output.locator("tr[hidden]").count() == 0
+
+
+@pytest.mark.parametrize("name", GALLERY)
+def test_an_example_is_on_the_index_and_says_where_its_data_is_from(name):
+    assert f'href="example-{name}/index.html"' in (ROOT / "reports/index.html").read_text("utf-8")
+    assert "generated" in (ROOT / f"reports/example-{name}/index.html").read_text("utf-8").partition("<figure>")[0]
+
+
+def test_search_and_sort_reach_every_row_by_keyboard(lone_page):
+    page = lone_page()
+    table = every_case(page)
+    rows, search = table.locator("tbody tr:visible"), table.get_by_role("searchbox")
+    assert (table.locator("tbody tr").count(), rows.count()) == (864, 8)
+    assert rows.first.inner_text().split()[:2] == ["multigate", "0.555×"]
+    table.get_by_role("button", name="speedup").press("Enter")
+    page.keyboard.press("Enter")
+    assert rows.first.inner_text().split()[:2] == ["pr1761", "2.161×"]
+    search.fill('PR1761 lstm cpu features=128 batch_size=128 timesteps=4 passes="forw and back"')
+    assert (rows.count(), table.get_by_role("status").inner_text()) == (1, "1 of 864 rows match")
+    search.fill("gru")
+    table.get_by_role("button", name="Show all 432 rows").press("Enter")
+    assert rows.count() == 432
+    search.fill("nothing like it")
+    assert rows.count() == 0
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_the_header_stays_while_rows_scroll(scripts, lone_page):
+    table = every_case(lone_page(java_script_enabled=scripts))
+    if scripts:
+        table.get_by_role("button", name="Show all").click()
+    table.locator("tbody tr").last.scroll_into_view_if_needed()
+    box, header = table.locator(".scroll").bounding_box(), table.locator("th").first.bounding_box()
+    assert (header["y"], box["height"] < 720) == (pytest.approx(box["y"], abs=1), True)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_lone_page_has_its_downloads(scripts, lone_page):
+    page, folder = lone_page(java_script_enabled=scripts), ROOT / "reports/03-flux-rnn"
+    for link in page.get_by_role("link", name="Download CSV").all():
+        assert downloaded(page, link) == (folder / "tables" / link.get_attribute("download")).read_bytes()
+    sent = nbformat.reads(downloaded(page, page.get_by_role("link", name="Notebook")).decode(), 4)
+    stored = nbformat.read(folder / "03-flux-rnn.ipynb", 4)
+    assert [cell.source for cell in sent.cells] == [cell.source for cell in stored.cells]
+
+
+def brightness(locator, name):
+    colour = locator.first.evaluate(f"element => getComputedStyle(element).{name}")
+    return sum(map(int, re.findall(r"\d+", colour)[:3])) / 3
+
+
+@pytest.mark.parametrize(
+    ("scheme", "media", "is_dark"), [("light", "screen", False), ("dark", "screen", True), ("dark", "print", False)]
+)
+def test_text_and_figures_follow_the_theme_but_print_light(scheme, media, is_dark, lone_page):
+    page = lone_page()
+    page.emulate_media(color_scheme=scheme, media=media)
+    papers = [brightness(page.locator("body"), "backgroundColor"), brightness(page.locator("svg path"), "fill")]
+    inks = [brightness(page.locator("h1"), "color"), brightness(page.locator("svg text", has_text="largest"), "fill")]
+    dark, light = (papers, inks) if is_dark else (inks, papers)
+    assert max(dark) < 50 < 220 < min(light)
+
+
+def test_print_has_headers_and_folded_rows_within_the_sheet(lone_page):
+    page = lone_page(viewport={"width": 718, "height": 1000})  # A4 between its margins
+    page.emulate_media(media="print")
+    table = every_case(page)
+    assert table.locator("tbody tr:visible").count() == 864
+    assert table.locator("thead").inner_text().split()[:2] == ["change", "speedup"]
+    assert page.locator("input:visible, .tools:visible").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 718
+
+
+def test_a_mark_under_the_pointer_has_its_name_and_value(lone_page):
+    page = lone_page()
+    page.locator("figure").first.locator("title + g").nth(9).hover()
+    assert page.evaluate("document.querySelector('g:hover > title').textContent") == "CUDA, forward, multigate: 1.92×"
+
+
+def test_past_its_limits_a_page_keeps_the_worst_rows_and_says_so(write, benchbook, tmp_path, lone_page):
+    """The gains are larger than the losses, so that the table's own order has the losses last."""
+    before = {f"{'long_name_' * 5}{n}": [10 + n / 7] for n in range(7000)}
+    after = {name: [time * (1.02 if name.endswith("00") else 0.5)] for name, (time,) in before.items()}
+    paths = write("old.csv", times_csv(before)), write("new.csv", times_csv(after))
+    assert benchbook("compare", *paths, "-o", tmp_path / "out").status == 0
+    assert (tmp_path / "out/index.html").stat().st_size < 3e6
+    page = lone_page(tmp_path / "out/index.html")
+    table = every_case(page)
+    assert re.search(r"room for [\d,]+ of the 7,000 rows: the first 10 and the worst", table.inner_text())
+    table.get_by_role("searchbox").fill("speedup=0.980×")
+    assert table.get_by_role("status").inner_text().startswith("69 of")
+    content = gzip.decompress(downloaded(page, table.get_by_role("link")))
+    assert len(list(csv.DictReader(io.StringIO(content.decode())))) == 7000
+
+
+def test_a_page_names_its_logs_and_their_lines_but_not_their_folders(write, benchbook, tmp_path, lone_page):
+    old, new = (
+        write(f"private/{side}/run.csv", kernel_csv({"a": (1, 900), "b": (1, time)}))
+        for side, time in (("old", 500), ("new", 100))
+    )
+    assert benchbook("compare", old, new, "-o", tmp_path / "compared").status == 0
+    page = lone_page(tmp_path / "compared/index.html")
+    assert page.title() == page.locator("h1").inner_text() == "new/run.csv against old/run.csv: is it faster, and why?"
+    files = [downloaded(page, link).decode() for link in page.locator("a[download]").all()]
+    assert [text for text in (page.content(), *files) if "private" in text or str(ROOT) in text] == []
+
+    assert benchbook("summary", old, "-o", tmp_path / "summary").status == 0
+    page = lone_page(tmp_path / "summary/index.html")
+    kernels = page.locator(".output:has(a[download='kernels.csv'])")
+    assert kernels.locator("tr > :last-child").all_inner_texts() == ["line", "2", "3"]
+    assert page.title() == "run.csv: where does the time go?"

@@ -1,14 +1,20 @@
 """Building the site: parameters, failures, and make's bookkeeping."""
 
 import os
-import shutil
+import re
 import subprocess
+import sys
+from pathlib import Path
 
+import nbformat
 import pytest
+from builders import times_csv
 from conftest import ROOT
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from analysis import InputError
 from analysis.publish.parameters import Typed, convert, with_values
+from analysis.publish.project import build
 
 
 @pytest.mark.parametrize(
@@ -51,19 +57,51 @@ def test_a_failed_build_names_the_cause_and_changes_nothing(project, benchbook):
     assert {path: path.read_bytes() for path in site.rglob("*.*")} == before
 
 
-def test_make_rebuilds_only_what_is_stale(project):
-    for name in ("reports", "src"):
-        shutil.copytree(ROOT / name, project / name)
+@pytest.fixture
+def studies(tmp_path, write, monkeypatch):
+    """A project of quick studies. Gives the function that adds one, which reads a log."""
 
-    def built():
-        """`echo` stands in for the command."""
-        command = ["make", "-sf", ROOT / "Makefile", "report", "BIN=echo ", "NEEDS_BASE="]
-        words = subprocess.check_output(command, cwd=project, text=True, env={"PATH": os.environ["PATH"]}).split()
-        return [word.removeprefix("notebooks/")[:2] for word in words if word.endswith(".ipynb")]
+    def add(name, log):
+        write(log, times_csv({"a": [1]}))
+        cells = [
+            new_markdown_cell(f"# About {name}"),
+            new_code_cell(f"from analysis import notebook as nb\n_ = nb.read({log!r})"),
+        ]
+        write(f"notebooks/{name}.ipynb", nbformat.writes(new_notebook(cells=cells)))
 
-    assert built() == ["01", "02", "03", "04", "05"]
-    assert built() == []
-    for path in (project / ".build").iterdir():  # file clocks are too coarse for a change made at once
-        os.utime(path, (path.stat().st_mtime - 0.05,) * 2)
-    (project / "data/raw/04-miopen/tables.txt").touch()
-    assert built() == ["04"]
+    monkeypatch.chdir(tmp_path)
+    return add
+
+
+def test_make_rebuilds_only_what_is_stale(studies, write, tmp_path):
+    studies("a b", "data/raw/a b/log.csv"), studies("c", "elsewhere/my log.csv"), studies("Untitled1", "d.csv")
+    make = ["make", "-sf", ROOT / "Makefile", "report", f"BIN={Path(sys.executable).parent}", "NEEDS_BASE="]
+    assert subprocess.check_output(make, text=True, env={"PATH": os.environ["PATH"]}).startswith("Rebuilt a b, c.")
+    assert build() == []
+    write("elsewhere/my log.csv", times_csv({"a": [20]}))
+    assert build() == ["c"]
+    write("data/raw/a b/another.csv", "")
+    assert build() == ["a b"]
+    (tmp_path / "reports/c/index.html").unlink()
+    assert build() == ["c"]
+
+
+def test_the_site_follows_a_renamed_or_removed_study(studies, write, tmp_path):
+    def listed():
+        return re.findall(r'<h2><a href="(.*?)/index', (tmp_path / "reports/index.html").read_text("utf-8"))
+
+    studies("a", "a.csv"), studies("b", "b.csv")
+    build()
+    write("reports/b/my notes.txt", "mine")
+    (tmp_path / "notebooks/a.ipynb").rename("notebooks/new name.ipynb")
+    assert (build(), listed(), (tmp_path / "reports/a").exists()) == (["new name"], ["b", "new%20name"], False)
+    (tmp_path / "notebooks/b.ipynb").unlink()
+    assert (build(), listed()) == ([], ["new%20name"])
+    assert [path.name for path in (tmp_path / "reports/b").iterdir()] == ["my notes.txt"]
+
+
+def test_the_gallery_has_the_logs_that_its_script_writes(project):
+    folder = project / "data/examples/gallery"
+    stored = {path: path.read_bytes() for path in folder.iterdir()}
+    subprocess.run([sys.executable, folder / "generate.py"], check=True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == stored

@@ -13,6 +13,8 @@ from analysis.present.charts import Chart
 Format = Callable[[float], str]
 _SHARE_WORDS = {"share", "overlap", "gap"}
 _RATIO_WORDS = {"speedup", "geomean", "total", "worst", "best", "low", "high", "ratio"}
+# Columns that tell bad news, weightiest first, and whether it is in their low values.
+_BAD_NEWS = {"fails_gate": False, "doubt": False, "speedup": True, "geomean": True, "delta_s": False}
 _NAMED_FORMATS: dict[str, Format] = {
     "delta_s": wording.signed_duration,
     "p_value": "{:.2g}".format,
@@ -52,6 +54,16 @@ class Table:
         if "short_name" in frame and "short_name" not in shown:
             frame = frame.assign(name=frame["short_name"])
         return pd.DataFrame({column: [self._cell(column, value) for value in frame[column]] for column in shown})
+
+    def worst_first(self) -> list[int] | None:
+        """The rows' positions from the worst news to the best, or None if no column tells which that is."""
+        telling = [column for column in _BAD_NEWS if column in self.frame and self.frame[column].dtype.kind in "fiub"]
+        if not telling:
+            return None
+        rows = self.frame[telling].reset_index(drop=True)
+        return rows.sort_values(
+            telling, ascending=[_BAD_NEWS[column] for column in telling], kind="stable"
+        ).index.tolist()
 
     def is_numeric(self, column: str) -> bool:
         """Whether the column holds numbers, which align right."""

@@ -12,12 +12,29 @@ from analysis.model.logs import Logs
 _PARSED_LOGS = "BENCHBOOK_PARSED_LOGS"
 _CALLER = "BENCHBOOK_CALLER"
 _PAGE = "BENCHBOOK_PAGE"
-FOR_PAGE = {_PAGE: "1"}  # tells a kernel that its outputs will become a page
+
+
+def for_page(record: Path) -> dict[str, str]:
+    """Variables that tell a kernel that its outputs will become a page, and where to record what it reads."""
+    record.touch()
+    return {_PAGE: str(record)}
 
 
 def is_for_page() -> bool:
     """In a kernel: whether the notebook is being published."""
     return _PAGE in os.environ
+
+
+def record_inputs(paths: Iterable[str]) -> None:
+    """In a kernel: note that the page rests on these files and folders."""
+    if is_for_page():
+        with Path(os.environ[_PAGE]).open("a") as record:
+            record.writelines(f"{json.dumps(str(Path(path).absolute()))}\n" for path in paths)
+
+
+def recorded_inputs(record: Path) -> list[str]:
+    """What a kernel noted."""
+    return sorted(set(map(json.loads, record.read_text().splitlines())))
 
 
 def hand_over(parsed: Mapping[tuple[str, ...], Logs], scratch: Path) -> dict[str, str]:

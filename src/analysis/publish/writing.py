@@ -14,16 +14,24 @@ class Update:
     """New contents for a folder. It is checked when made, so that several can be made before any is applied."""
 
     def __init__(
-        self, folder: Path, files: dict[str, bytes], card: Card | None = None, inputs: Collection[str] = ()
+        self,
+        folder: Path,
+        files: dict[str, bytes],
+        card: Card | None = None,
+        inputs: Collection[str] = (),
+        ran: Path | None = None,
     ) -> None:
-        self._folder, self._files = folder, files
+        """`ran` is the notebook behind the files. If it is the folder's own and was edited, it stays as saved."""
+        self._folder, self._files = folder, dict(files)
         self._sums = {name: _checksum(content) for name, content in files.items()}
         self._card, self._inputs = card, {Path(path).resolve() for path in inputs}
         record = manifest.read(folder)
         self._written, self._replaced = record.files, record.replaced
-        if self._written and _is_one_report(self._written) != _is_one_report(files):
+        if self._written and files and _is_one_report(self._written) != _is_one_report(files):
             raise InputError("cannot hold both one report and a site of several. Choose another folder.", str(folder))
-        for name in files:
+        if ran and ran.name in self._written and ran.resolve() == (folder / ran.name).resolve():
+            self._spare_if_edited(ran.name)
+        for name in self._files:
             if os.path.lexists(folder / name) and not self._is_ours(name):
                 message = f"{self._why_foreign(name)}, so nothing was written. Move it, or choose another folder."
                 raise InputError(message, str(folder / name))
@@ -48,6 +56,12 @@ class Update:
         except OSError as error:
             raise InputError(f"cannot be written: {error.strerror}.", str(error.filename or self._folder)) from None
 
+    def _spare_if_edited(self, name: str) -> None:
+        """The record keeps the checksum from before the edit, so that no later run takes the file for ours."""
+        if _checksum((self._folder / name).read_bytes()) != self._written[name]:
+            self._sums[name] = self._written[name]
+            del self._files[name]
+
     def _write(self, name: str, content: bytes) -> None:
         """A file is whole or not there. The draft's name is fixed, so that the next run uses up one that was left."""
         path = self._folder / name
@@ -68,6 +82,15 @@ class Update:
         if (self._folder / name).resolve() in self._inputs:
             return "is an input"
         return "was changed after benchbook wrote it" if name in self._written else "was not written by benchbook"
+
+
+def withdraw(folder: Path) -> None:
+    """Remove a page's files, and its folder unless something there is the user's."""
+    Update(folder, {}).apply()
+    (folder / manifest.NAME).unlink()
+    for path in (*folder.glob("*/"), folder):
+        if not path.is_symlink() and not any(path.iterdir()):
+            path.rmdir()
 
 
 def _is_one_report(names: Collection[str]) -> bool:

@@ -26,19 +26,27 @@ class Output(NamedTuple):
     metadata: dict[str, Any]
 
 
-def output(block: Block, for_page: bool = False) -> Output:
-    """A block as a notebook keeps it. `for_page` adds the forms that only a page and its files need."""
-    if isinstance(block, Text):
-        data = {"text/html": html.paragraph(block), "text/plain": f"{block.title} {block.text}".strip()}
-        return Output(data, {"benchbook": {"tone": block.tone}})
-    return _table(block) if isinstance(block, Table) else _chart(block, for_page)
+def output(block: Block, on_page: Block | None = None) -> Output:
+    """A block as a notebook keeps it. If it is being published, `on_page` is the block as the page should have it."""
+    if isinstance(block, Chart):
+        return _chart(block, for_page=on_page is not None)
+    data, metadata = _text(block) if isinstance(block, Text) else _table(block)
+    if isinstance(on_page, Text):
+        metadata[FOR_PAGE] = {"html": html.paragraph(on_page)}
+    if isinstance(on_page, Table):
+        name = re.sub(r"[^\w-]+", "-", on_page.name)
+        metadata[FOR_PAGE] = {"name": name, "csv": _to_csv(on_page.frame), "table": html.page_table(on_page)._asdict()}
+    return Output(data, metadata)
+
+
+def _text(text: Text) -> Output:
+    data = {"text/html": html.paragraph(text), "text/plain": f"{text.title} {text.text}".strip()}
+    return Output(data, {"benchbook": {"tone": text.tone}})
 
 
 def _table(table: Table) -> Output:
-    csv = _to_csv(table.frame)
-    text = f"{plain.terminal([table])}\n{_digest(table.frame, csv)}"
-    metadata = {"benchbook": {"csv": re.sub(r"[^\w-]+", "-", table.name)}}
-    return Output({"text/html": html.table(table), "text/csv": csv, "text/plain": text}, metadata)
+    text = f"{plain.terminal([table])}\n{_digest(table.frame, _to_csv(table.frame))}"
+    return Output({"text/html": html.table(table), "text/plain": text}, {})
 
 
 def _chart(chart: Chart, for_page: bool) -> Output:
@@ -49,7 +57,7 @@ def _chart(chart: Chart, for_page: bool) -> Output:
     files = images(chart, ["png", "svg", "pdf"] if for_page else ["png"])
     encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
     data = {"image/png": encoded.pop("png"), "text/plain": text}
-    return Output(data, metadata | {FOR_PAGE: encoded} if for_page else metadata)
+    return Output(data, metadata | {FOR_PAGE: {"images": encoded}} if for_page else metadata)
 
 
 def _to_csv(frame: pd.DataFrame) -> str:

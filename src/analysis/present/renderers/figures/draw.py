@@ -10,15 +10,16 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from analysis.metrics.profiles.attribution import largest_with_rest
 from analysis.model import wording
 from analysis.present import charts
-from analysis.present.blocks import Format, format_for, shorten
+from analysis.present.blocks import Format, format_for
 from analysis.present.renderers.figures import style, svg
+from analysis.present.renderers.figures.heat_map import heat_map
+from analysis.present.renderers.figures.naming import row_names, with_intervals, words
 from analysis.present.renderers.figures.palette import IDLE
 
 _ROOM_FOR_TEXT = 0.08  # of the longest bar
@@ -26,6 +27,7 @@ _ROOM_FOR_ARROW = 0.06  # of the axis
 _CROWDED_ROW = 6  # dots
 _CROWDED_PLOT = 150  # points
 _FEW_TICKS = 6
+_NARROW_RANGE = 4  # times; within this, there may be no round multiple of a power of ten to tick
 _WIDE_RANGE = 50  # times; past this, only powers of ten get ticks
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {"Software": None},
@@ -42,6 +44,7 @@ def images(chart: charts.Chart, formats: Iterable[str]) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such labels in full
         figure = _draw(chart).figure
         assert isinstance(figure, Figure)
+        style.keep_titles_inside(figure)
         return {name: _saved(figure, name) for name in formats}
 
 
@@ -53,7 +56,6 @@ def png(chart: charts.Chart) -> bytes:
 def _saved(figure: Figure, file_format: str) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format=file_format, dpi=180, metadata=_UNDATED[file_format])
-    figure.set_layout_engine("none")  # laying out takes longest, and once is enough
     return svg.with_titles(image.getvalue().decode()).encode() if file_format == "svg" else image.getvalue()
 
 
@@ -72,7 +74,7 @@ def _bars(chart: charts.Bars) -> Axes:
     legend = palette if chart.hue != chart.label else {}
     axes = style.labelled_rows(chart.title, data[chart.label], texts, legend, row=0.26)
     bars = axes.barh(range(len(data)), data[chart.value], 0.5, color=colour)
-    style.name_marks(bars, _names(chart, chart.label, chart.hue), texts)
+    style.name_marks(bars, row_names(chart, chart.label, chart.hue), texts)
     return axes
 
 
@@ -133,10 +135,10 @@ def _ratios(chart: charts.Ratios) -> Axes:
             axes.hlines(rows, data["low"].clip(1e-50), data["high"].clip(None, 1e50), colour, linewidth=1.6)
             reach += [*data["low"], *data["high"]]
         dots = axes.scatter(values, rows, 48, colour, alpha=1, linewidth=0, zorder=6)
-    style.name_marks(dots, _names(chart, chart.label, chart.hue), _with_intervals(data, chart.value))
+    style.name_marks(dots, row_names(chart, chart.label, chart.hue), with_intervals(data, chart.value))
     style.ratio_axis(axes, "x", reach)
     axes.grid(axis="x")
-    axes.set_xlabel(chart.axis)
+    axes.set_xlabel(style.axis_title(chart.axis, 56))
     return axes
 
 
@@ -144,53 +146,25 @@ def _ratios(chart: charts.Ratios) -> Axes:
 def _scatter(chart: charts.Scatter) -> Axes:
     data, (palette, colour) = chart.data, style.colour_by(chart.data, chart.hue)
     axes = style.new_figure(chart.title, 3.1, style.legend_for(palette)).subplots()
-    x_title, y_title = chart.x_title or _words(chart.x), chart.y_title or _words(chart.y)
+    x_title, y_title = chart.x_title or words(chart.x), chart.y_title or words(chart.y)
     if chart.lines:
         ordered = data.sort_values(chart.x, kind="stable")
         for name, points in ordered.groupby(chart.hue, sort=False) if chart.hue else [("", ordered)]:
             axes.plot(points[chart.x], points[chart.y], color=palette.get(name, style.BLUE), alpha=0.8)
     size = 30 if len(data) < _CROWDED_PLOT else 9
     dots = axes.scatter(data[chart.x], data[chart.y], size, colour, alpha=0.8, linewidth=0, zorder=3)
-    places = (f"{_words(chart.x)} {text}" for text in data[chart.x].map(format_for(chart.x)))
-    names = (", ".join(filter(None, parts)) for parts in zip(_names(chart, chart.hue), places, strict=True))
+    places = (f"{words(chart.x)} {text}" for text in data[chart.x].map(format_for(chart.x)))
+    names = (", ".join(filter(None, parts)) for parts in zip(row_names(chart, chart.hue), places, strict=True))
     style.name_marks(dots, names, data[chart.y].map(format_for(chart.y)))
     _log_axis(axes, "x", data[chart.x])
     _log_axis(axes, "y", data[chart.y])
-    axes.set_xlabel(shorten(x_title, 56))
-    axes.set_ylabel(shorten(y_title, 38))
+    axes.set_xlabel(style.axis_title(x_title, 56))
+    axes.set_ylabel(style.axis_title(y_title, 32))
     axes.grid()
     return axes
 
 
-@_draw.register
-def _heat_map(chart: charts.HeatMap) -> Axes:
-    import seaborn  # it imports SciPy, which the other charts can do without
-
-    figure, panels = style.new_figure(chart.title, 2.5), chart.data.groupby(chart.panel, sort=False)
-    reach = max(chart.data[chart.value].max(), 1 / chart.data[chart.value].min(), 1.01)
-    shades = LinearSegmentedColormap.from_list("ratio", [style.RED, "#f7f7f7", style.BLUE])
-    scale = LogNorm(1 / reach, reach)
-    for axes, (name, rows) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        cells = rows.pivot(index=chart.y, columns=chart.x, values=chart.value)
-        options = {"cmap": shades, "norm": scale, "cbar": False, "linewidths": 1.5}
-        seaborn.heatmap(cells, ax=axes, annot=cells.map(wording.ratio), fmt="", annot_kws={"size": 9.5}, **options)
-        _name_cells(axes, str(name), cells)
-        axes.set(title=shorten(str(name), 30), xlabel=_words(chart.x), ylabel=_words(chart.y))
-        axes.tick_params(length=0, labelrotation=0)
-        for text, value in zip(axes.texts, cells.stack().dropna(), strict=True):
-            text.set_color(style.ink_on(to_hex(shades(scale(value)))))
-    return axes
-
-
-def _name_cells(axes: Axes, panel: str, cells: pd.DataFrame) -> None:
-    """A mesh is one mark, so each cell gets a bar that cannot be seen."""
-    rows, columns = np.nonzero(cells.notna().to_numpy())
-    covers = axes.barh(rows, 1, 1, columns, align="edge", alpha=0, linewidth=0)
-    y, x = _words(cells.index.name), _words(cells.columns.name)
-    values = cells.stack().dropna()
-    style.name_marks(
-        covers, (f"{panel}, {y} {row}, {x} {column}" for row, column in values.index), values.map(wording.ratio)
-    )
+_draw.register(heat_map)
 
 
 @_draw.register
@@ -225,7 +199,8 @@ def _log_axis(axes: Axes, which: str, values: pd.Series) -> None:
     axes.set(**{f"{which}scale": "log"})
     axis, distinct = getattr(axes, f"{which}axis"), sorted(values.unique())
     multiples = (1,) if values.max() > _WIDE_RANGE * values.min() else (1, 2, 5)
-    axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
+    is_narrow = values.max() < _NARROW_RANGE * values.min()
+    axis.set_major_locator(MaxNLocator(4) if is_narrow else LogLocator(subs=multiples, numticks=7))
     is_setting = len(distinct) <= _FEW_TICKS and values.dtype.kind == "i"
     style.label_ticks(axis, partial(_compact, text), distinct if is_setting else None)
 
@@ -234,25 +209,3 @@ def _compact(text: Format, value: float) -> str:
     """For ticks: `1.000 ms` is `1 ms`, and `1,000,000` is `1M`."""
     without_zeros = re.sub(r"\.0+\b|(\.\d*[1-9])0+\b", r"\1", text(value))
     return re.sub(r",000$", "k", re.sub(r",000,000$", "M", without_zeros))
-
-
-def _words(column: str) -> str:
-    return column.removesuffix("_s").replace("_", " ")
-
-
-def _names(chart: charts.Chart, *columns: str | None) -> list[str]:
-    """Each row's name: what it holds in these columns, and in those that the chart gives for hovering."""
-    data = chart.data
-    parts = [
-        data[column].map(f"{_words(column)} {{}}".format if data[column].dtype.kind in "fiu" else str)
-        for column in filter(None, [*columns[:1], *chart.hover, *columns[1:]])
-    ]
-    return [", ".join(dict.fromkeys(row)) for row in zip(*parts, strict=True)] if parts else [""] * len(data)
-
-
-def _with_intervals(data: pd.DataFrame, column: str) -> pd.Series:
-    texts = data[column].map(wording.ratio)
-    if not {"low", "high"} <= set(data):
-        return texts
-    ends = data[["low", "high"]].map(wording.ratio)
-    return texts.where(data["low"].isna(), texts + " (" + ends["low"] + " to " + ends["high"] + ")")

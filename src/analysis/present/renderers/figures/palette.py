@@ -12,6 +12,7 @@ FIXED = {
     "layout": "#e69f00", "random": "#cc6677", "communication": "#882255", "memory": "#d55e00",
     "other": "#8d949e", "unlisted": "#d5d9de", "compute": "#0072b2",
     "faster": BLUE, "slower": RED, "unclear": "#8d949e", "untested": "#4d5866",
+    "within threshold": "#44aa99", "within 1%": "#44aa99",
 }  # fmt: skip
 SERIES = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, "#332288", "#8d949e"]
 

@@ -29,6 +29,7 @@ _LEGEND_CHARACTERS = 78  # across the figure, where a patch takes five
 _ROW_CHARACTERS = 38  # of a label and its value, which leaves room for the marks between them
 _DENSE_LAYER = 1500  # marks; more would make a page heavy, and cover each other anyway
 _LONGEST_NAME = 200  # characters, on hover
+_EDGE = 4  # pixels that text keeps from the edge
 _LIGHT = 0.52  # brightness from which dark text reads better
 
 SETTINGS: dict[Any, Any] = {
@@ -132,6 +133,21 @@ def labelled_rows(
     if not axis:  # every bar carries its value, so a scale would only repeat it
         axes.set(xticks=[], xmargin=0)
     return axes
+
+
+def axis_title(text: str, width: int) -> str:
+    """Wrapped, so that a long one is not clipped."""
+    return "\n".join(textwrap.wrap(printable(text), width, max_lines=3, placeholder="…"))
+
+
+def keep_titles_inside(figure: Figure) -> None:
+    """Lay the figure out, once for all formats. An axis title that long labels pushed over an edge moves back in."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for axes in figure.axes:
+        title, box = axes.xaxis.label, axes.xaxis.label.get_window_extent()
+        overhang = max(box.x1 + _EDGE - figure.bbox.x1, 0) - max(_EDGE - box.x0, 0)
+        title.set_x(title.get_position()[0] - overhang / axes.bbox.width)
 
 
 def ratio_axis(axes: Axes, which: str, values: Iterable[float]) -> None:

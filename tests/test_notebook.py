@@ -1,0 +1,192 @@
+"""What an analyst meets in a notebook: forgiving calls, short views, and advice in Python."""
+
+import nbformat
+import pandas as pd
+import pytest
+from builders import times_csv
+from conftest import ROOT
+
+from analysis import InputError, compare, load
+from analysis import notebook as nb
+from analysis.arguments import build_parser
+from analysis.model.short_sources import ShortSources
+from analysis.present.advice import Keyword, in_python, keywords_of
+from analysis.publish.markdown import to_html
+from analysis.publish.running import execute
+
+FRAME = pd.DataFrame({"name": ["a", "b", "c"], "size": ["1", "2", "4"], "time_s": [0.001, 0.002, 0.004]})
+REPEATS = ROOT / "data/examples/repeats.csv"
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    outputs = []
+    monkeypatch.setattr(nb, "display", lambda data, **_: outputs.append(data))
+    return outputs
+
+
+def words(outputs):
+    return " ".join(" ".join(output["text/plain"] for output in outputs).replace("-", " ").split())
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "expected"),
+    [
+        (FRAME.set_index("name")["time_s"], {}, "name time a 1.000 ms"),
+        (FRAME.set_index(["name", "size"]), {}, "name size time a 1 1.000 ms"),
+        (FRAME.set_index("name", drop=False), {}, "name size time a 1 1.000 ms"),
+        (FRAME.iloc[[2, 0]], {}, "name size time c 4"),
+        (FRAME.groupby("name").agg({"time_s": ["max"]}), {}, "name time s max a"),
+        (pd.Series({"x": 1}), {}, "index value x 1"),
+        ({"x": [1, 2]}, {}, "x 1 2"),
+        (FRAME, {"columns": "name"}, "name a b c"),
+        (FRAME, {"formats": {"time_s": "{:.3f} sec"}}, "name size time a 1 0.001 sec"),
+        (FRAME[:0], {}, "name size time"),
+    ],
+)
+def test_a_table_takes_what_is_meant(data, options, expected, shown):
+    nb.table("t", data, **options)
+    assert words(shown).startswith(expected)
+
+
+def test_top_is_the_number_of_rows_that_jupyter_shows(shown):
+    nb.table("t", FRAME, top=2)
+    assert (shown[0]["text/html"].count("<tr>"), "1 more row" in shown[0]["text/html"]) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda: nb.chart("bar", "t", FRAME), "Did you mean 'bars'"),
+        (lambda: nb.chart("bars", FRAME, "t"), "a title before the data"),
+        (lambda: nb.chart("bars", "t", FRAME, label="name"), "needs value="),
+        (lambda: nb.chart("bars", "t", FRAME, x="name"), "There are: hover, label, value"),
+        (lambda: nb.chart("bars", "t", FRAME, label="name", value="time"), "Did you mean 'time_s'"),
+        (lambda: nb.chart("bars", "t", FRAME, label="size", value="name"), "a number in each row of 'name'"),
+        (lambda: nb.chart("bars", "t", FRAME[:0], label="name", value="time_s"), "no rows"),
+        (lambda: nb.chart("scatter", "t", FRAME, x="size", y=["time_s", "size"]), "takes one column"),
+        (lambda: nb.chart("ratios", "t", FRAME.assign(speedup=0), label="name"), "above zero"),
+        (lambda: nb.chart("waterfall", "t", FRAME, label="name"), "No column is called 'delta_s'"),
+        (lambda: nb.table(FRAME, "t"), "a name for its CSV file first"),
+        (lambda: nb.table("t", load(REPEATS)), "takes a DataFrame or a Series"),
+        (lambda: nb.table("t", FRAME, columns=["nmae"]), "Did you mean 'name'"),
+        (lambda: nb.answer(load(REPEATS)), r"nb.answer\(summarize\(logs\)\)"),
+        (lambda: nb.sources(compare(REPEATS, baseline="old")[0]), r"nb.sources\(result\)"),
+    ],
+)
+def test_a_wrong_call_names_the_right_form(call, advice):
+    with pytest.raises(InputError, match=advice):
+        call()
+
+
+def test_one_comparison_is_shown_as_its_whole_would_be(shown):
+    result = compare(nb.read(REPEATS), baseline="old")
+    nb.evidence(result), nb.evidence(result[0])
+    assert shown[: len(shown) // 2] == shown[len(shown) // 2 :]
+    shown.clear()
+    nb.answer(result[0])
+    assert ("1 faster, 1 slower" in words(shown), "are with the whole result" in words(shown)) == (True, True)
+
+
+def test_sentences_labels_and_paths_may_be_one_or_several(shown):
+    nb.say(["a", "b"], "", 3)
+    nb.chart("scatter", "t", FRAME, x="size", y="time_s", hue=["name", "size"], hover="name")
+    assert words(shown).startswith("a b 3 Figure: t")
+    assert nb.read(REPEATS).paths == nb.read([REPEATS]).paths == (str(REPEATS),)
+
+
+def test_stack_and_ratio_range():
+    results = compare(ROOT / "data/raw/05-convnet", baseline="cudnn")
+    models = nb.stack(results, by="model", name="backend")
+    assert (list(models)[:2], len(models), len(nb.stack({"x": results[0]}))) == (["backend", "model"], 6, 9)
+    assert [nb.ratio_range(values) for values in (models["total"], [2, 2], [])] == [
+        "0.68× to 1.97×",
+        "2.00×",
+        "unknown",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("advice", "expected"),
+    [
+        ("Leave it out with --exclude.", "Leave it out with exclude=…."),
+        ("--metric picks another: memory.", "metric=… picks another: memory."),
+        ("--candidate picks sides, so it needs --baseline.", "candidates=… picks sides, so it needs baseline=…."),
+        ("Add --column 'a b=time:ms', or --require-all.", 'Add columns="a b=time:ms", or require_all=True.'),
+        ("--threshold “--top” fits no case.", "thresholds=… “--top” fits no case."),
+        ("--unit declares it.", "unit=… declares it."),
+        ("Or compare with --metric kernel_time.", 'Or compare with metric="kernel_time".'),
+        ("Use --metric allocations to see them.", 'Use metric="allocations" to see them.'),
+        ("--metric all compares each.", 'metric="all" compares each.'),
+        ("Leave out --higher-is-better, or add --top 3.", "Leave out higher_is_better=True, or add top_n=3."),
+        ("Add --fail-if-slower 2.5% (or more).", "Add fail_if_slower=2.5 (or more)."),
+        ("Add --filter a=1 --filter 'b c=2' --new-flag.", 'Add filters=["a=1", "b c=2"], new_flag=True.'),
+        ("For example:\n  benchbook compare 'a b.csv' --baseline old", 'For example:\n  baseline="old"'),
+        ("--format json lists every note.", "to_dict() lists every note."),
+        ("Run nsys stats --filter x. Then use --filter.", "Run nsys stats --filter x. Then use filters=…."),
+        ("Profile it without --metrics, or with --trace=cuda.", None),
+        ("The line “run --top 3” is skipped.", None),
+        ("train.py --name big has no steps.", None),
+    ],
+)
+def test_advice_in_python(advice, expected):
+    keywords = keywords_of(build_parser()) | {"--new-flag": Keyword("new_flag", takes_value=False)}
+    assert in_python(advice, keywords, verbatim=["train.py --name big"]) == (expected or advice)
+
+
+def test_labels_that_look_like_options_stay(write, shown):
+    old, new = (
+        write(name, times_csv({"rg --top 3": [time], "b": [1]}, "case,value")) for name, time in (("a", 1), ("b", 2))
+    )
+    nb.answer(compare(old, new))
+    text = " ".join(output["text/plain"] for output in shown)
+    assert ("rg --top 3" in text, "higher_is_better=True" in text, "--higher" in text) == (True, True, False)
+
+
+def test_cells_that_end_in_a_result_or_an_error(tmp_path):
+    sources = [
+        "import analysis\nfrom analysis import notebook as nb",
+        f"logs = analysis.load({str(ROOT / 'data/raw/05-convnet')!r})\nlogs",
+        "analysis.summarize(logs)",
+        "result = analysis.compare(logs, baseline='cudnn')\nresult",
+        "result[0]",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    nbformat.write(notebook, path := tmp_path / "a.ipynb")
+    views = [cell.outputs[0].data for cell in execute(path, {}).cells[1:]]
+    expected = ["backend", "27 cases of time", "faster than cudnn", ".cases"]
+    assert [text for text, view in zip(expected, views, strict=True) if text not in view["text/html"]] == []
+    assert max(len(view["text/plain"]) for view in views) < 2000
+
+    notebook.cells[2:] = [nbformat.v4.new_code_cell("analysis.compare(logs)")]
+    nbformat.write(notebook, path)
+    with pytest.raises(InputError, match=r'For example:\n  baseline="'):
+        execute(path, {})
+
+
+@pytest.mark.parametrize(
+    ("prose", "expected"),
+    [
+        (r"a $\frac{b}{c}$", "<mfrac>"),
+        ("$$x < y_1$$", 'display="block"'),
+        ("\\begin{equation}\nx^2\n\\end{equation}", "<msup>"),
+        ("$$\\begin{aligned} a &= b \\\\ c &= d \\end{aligned}$$", "<mtable"),
+        (r"$\left( <b>$", "&lt;b&gt;</code>"),
+        (r"`$x$` costs \$5", "<code>$x$</code> costs $5"),
+    ],
+)
+def test_formulas(prose, expected):
+    assert expected in to_html(prose)
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (["/home/me/a.csv", "/home/me/b.csv"], "a.csv b.csv"),
+        (["/home/me/old/a.csv", "/home/me/new/b.csv"], "old/a.csv new/b.csv"),
+        (["/home/me/x/runs/a.csv", "/mnt/big/y/runs/a.csv"], "x/runs/a.csv y/runs/a.csv"),
+        (["/data/a.csv", "more/data/b.csv"], "a.csv more/data/b.csv"),
+    ],
+)
+def test_short_sources(paths, expected):
+    assert ShortSources(paths).within(" ".join(paths)) == expected
