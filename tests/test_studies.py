@@ -59,18 +59,58 @@ def test_the_profiles_are_demangled_and_categorised():
     assert (summary.categories.query("category == 'other'")["share"] < 0.1).all()
 
 
-@pytest.mark.parametrize(
-    ("study", "overrides", "expected"),
-    [
-        ("01-half-precision", {"baseline": "PyTorch O3"}, "4.19× faster than PyTorch O3"),
-        ("02-alexnet", {"top_n": 3}, "3 of the 52 GPU rows take 41.1%"),
-        ("03-flux-rnn", {"noise_threshold": 0.5}, "cases are past 50%"),
-        ("04-miopen", {"baseline": "kernel_duration"}, "By total time they are 0.70×, 0.63×, 0.91×"),
-        ("05-convnet", {"baseline": "nn"}, "Against nn, fbfft's speedup is 2.53× on AlexNet"),
-    ],
-)
-def test_parameters_change_the_analysis(study, overrides, expected):
-    assert expected in text_of(execute(ROOT / f"notebooks/{study}.ipynb", overrides))
+FLUX = "data/raw/03-flux-rnn"
+# For each run: the parameters, what it must claim, and what it may no longer claim.
+TURNS = {
+    "another framework": (
+        "01-half-precision", {"baseline": "PyTorch O3"},
+        ["These runs cannot tell", "4.19× faster than PyTorch O3"], ["Yes.", "No."],
+    ),
+    "precisions swapped, by parts of their names": (
+        "01-half-precision", {"baseline": "fp16", "candidate": "fp32"},
+        ["No. Without", "SINGA fp32 is 2.13× faster than SINGA fp16", "speedup from 1.31× to 2.13×"], ["Yes."],
+    ),
+    "fewer rows": ("02-alexnet", {"top_n": 3}, ["3 of the 52 GPU rows take 41.1%"], ["10 of the 52"]),
+    "logs swapped": (
+        "03-flux-rnn",
+        {"baseline_log": f"{FLUX}/pr1761.log", "candidate_log": f"{FLUX}/master.log", "noise_threshold": 0.025},
+        ["Against pr1761, master is 1.07× slower", "are past 2.5%", "is 0.8%", "864 of its 864", "on pr1761's CUDA"],
+        ["pr1761 is 1.07×", "The worst case of pr1761", "past 2%"],
+    ),
+    "branches swapped": (
+        "03-flux-rnn", {"baseline": "pr1761_multigate", "noise_threshold": 0.5},
+        ["Against multigate, master is 1.19× slower", "1.92× slower", "2.32× more", "cases are past 50%"],
+        ["multigate is 1.19×", "1.92× faster", "2.32× fewer"],
+    ),
+    "columns swapped": (
+        "04-miopen", {"baseline": "kernel_duration"},
+        ["ROCm's speedups over MIOpen", "By total time they are 0.70×, 0.63×, 0.91×", "claimed speedups reproduce"],
+        ["do not reproduce", "not the worst", "claimed speedup mean"],
+    ),
+    "most shapes are large": ("04-miopen", {"large": 10_000}, ["of 84 shapes.", "10,000 elements"], ["Only on small"]),
+    "no shape is large": ("04-miopen", {"large": 10**9}, ["no shapes of 1,000,000,000"], ["Only on", "GB/s"]),
+    "another backend": (
+        "05-convnet", {"baseline": "nn"}, ["Against nn, fbfft's speedup is 2.53× on AlexNet"], ["Against cudnn"],
+    ),
+    "the winners as baselines": (
+        "05-convnet", {"baseline": "fbfft", "tuner_baseline": "fbfft"},
+        ["fbfft wins overall", "cudnn is 1.50× slower than fbfft", "cufft is ahead in 0 of the 18"], ["faster than"],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("turn", TURNS)
+def test_claims_turn_with_the_parameters(turn):
+    study, overrides, claims, former_claims = TURNS[turn]
+    text = text_of(execute(ROOT / f"notebooks/{study}.ipynb", overrides))
+    assert [claim for claim in claims if claim not in text] == []
+    assert [claim for claim in [*former_claims, "nan×", "nan%"] if claim in text] == []
+
+
+@pytest.mark.parametrize("study", ANSWERS)
+def test_cells_are_short(study):
+    cells = nbformat.read(ROOT / f"notebooks/{study}.ipynb", 4).cells
+    assert max(len(cell.source.splitlines()) for cell in cells if cell.cell_type == "code") <= 9
 
 
 @pytest.mark.parametrize(
