@@ -1,0 +1,1 @@
+"""Stores that hold the results of many runs, with one file for each tool."""
