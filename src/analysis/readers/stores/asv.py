@@ -15,7 +15,6 @@ import msgspec
 
 from analysis.readers.files import LogFile
 from analysis.readers.reading import Reading, remark
-from analysis.readers.stamps import Stamp, date_from_milliseconds
 from analysis.readers.stores.shared import converted, metric_for, parsed
 
 _CATALOGUE = "benchmarks.json"
@@ -38,7 +37,6 @@ class _Result(msgspec.Struct):
 class _Run(msgspec.Struct):
     commit_hash: str
     results: dict[str, Any]
-    date: float | None = None  # of the commit
     env_name: str = ""
     params: dict[str, Any] = {}
     result_columns: list[str] | None = None  # since version 2 of the format
@@ -61,7 +59,6 @@ def _is_a_run(head: str) -> bool:
 def _read_run(file: LogFile) -> Reading:
     run = converted(parsed(file.text(), file), _Run, file)
     reading = Reading(file.name, hardware=str(run.params.get("cpu") or ""))
-    reading.stamp = Stamp(run.commit_hash, date_from_milliseconds(run.date))
     catalogue = _catalogue_for(file)
     place = {"machine": str(run.params.get("machine") or ""), "env": run.env_name}
     for name, entry in run.results.items():

@@ -1,0 +1,95 @@
+"""Which run each file of a folder belongs to, going by its path."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from analysis.metrics.history.steps import FEWEST_RUNS
+from analysis.metrics.short_names import short_paths
+
+RECURS = 3  # runs; what fewer share does not name a series
+_DATE = r"(?<!\d)(?:19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d(?:[T_-][0-2]\d[-_.:]?[0-5]\d(?:[-_.:]?[0-5]\d)?Z?)?(?!\d)"
+_HASH = r"(?<![^\W_])(?=[0-9a-f]*\d)(?=[0-9a-f]*[a-f])[0-9a-f]{7,40}(?![^\W_])"
+_STAMP = re.compile(rf"(?:(?<![^\W_])\d+[-_])?(?:{_DATE}|{_HASH})(?:[-_/](?:{_DATE}|{_HASH}|\d+(?=[-_/])))*(?:[-_]\d+\b)?")
+_NUMBER = re.compile(r"\d+(?:[._-]\d+)*(?:[-.]?(?:a|b|rc|dev|alpha|beta)\d+)?")
+_WITHIN_A_RUN = re.compile(
+    r"(?i)(?<![a-z])(run|rep|repeat|trial|seed|iter|try|rank|shard|part|worker)[-_ ]?\d+|(?<=/)\d+(?=\.\w+$)|\d{4,}"
+    r"|[-_](uncommitt?ed-changes|dirty)|\.gz$"
+)
+_EARLY = re.compile(r"(?<=\d)[-.]?(?=(a|b|rc|dev|alpha|beta)\d)")
+
+
+class Place(NamedTuple):
+    """A file's run, the date and commit in its path, and the kind of file that it is within that run."""
+
+    run: str
+    date: str
+    commit: str
+    kind: str
+
+
+def place_files(sources: Sequence[str]) -> dict[str, Place]:
+    """Files are of one run if their paths differ only in what recurs from run to run, or counts repeats."""
+    paths = short_paths([[source] for source in sources])
+    marks, kinds = paths, [""] * len(paths)
+    for spans in _candidate_marks(paths):
+        found = [path[start:end] for path, (start, end) in zip(paths, spans, strict=True)]
+        rests = [_WITHIN_A_RUN.sub("", f"{path[:start]}*{path[end:]}") for path, (start, end) in zip(paths, spans, strict=True)]
+        if _recur(rests, found):
+            marks, kinds = found, rests if _alternate(rests, found) else kinds
+            break
+    names = _run_names(paths, marks)
+    return {
+        source: Place(names[mark], _found(_DATE, mark), _found(_HASH, mark), kind)
+        for source, mark, kind in zip(sources, marks, kinds, strict=True)
+    }
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts `run2` before `run10`, and `1.0rc1` before `1.0`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), _EARLY.sub("\0", name)) + "\1"
+
+
+def _candidate_marks(paths: list[str]) -> Iterator[list[tuple[int, int]]]:
+    """Where each path may name its run: by a date or a hash, by a number, or by its folder."""
+    stamps = [_STAMP.search(path) for path in paths]
+    if all(stamps) and len({stamp[0] for stamp in stamps if stamp}) > 1:
+        yield [stamp.span() for stamp in stamps if stamp]
+    numbers = [list(_NUMBER.finditer(path)) for path in paths]
+    from_the_left, last = zip(*numbers, strict=False), zip(*(own[-1:] for own in numbers), strict=False)
+    # Of two numbers that both have enough values, the first counts runs and the second repeats.
+    for column in sorted([*from_the_left, *last], key=lambda own: -min(len({n[0] for n in own}), FEWEST_RUNS))[:2]:
+        yield [number.span() for number in column]
+    if all("/" in path for path in paths):
+        yield [(0, path.index("/")) for path in paths]
+
+
+def _recur(kinds: list[str], marks: list[str]) -> bool:
+    runs_of_each = Counter(kind for kind, _ in set(zip(kinds, marks, strict=True)))
+    return len(set(marks)) > 1 and median(runs_of_each.values()) >= min(RECURS, len(set(marks)))
+
+
+def _alternate(kinds: list[str], marks: list[str]) -> bool:
+    """Kinds that only follow each other, as after a change of naming, are one series."""
+    in_order = [kind for _, kind in sorted(zip(map(natural_order, marks), kinds, strict=True))]
+    return sum(first != second for first, second in pairwise(in_order)) > len(set(kinds))
+
+
+def _run_names(paths: list[str], marks: list[str]) -> dict[str, str]:
+    """A run goes by its file, or by what its files' paths start with."""
+    files: dict[str, list[str]] = {mark: [] for mark in marks}
+    for path, mark in zip(paths, marks, strict=True):
+        files[mark].append(path)
+    if all(len(own) == 1 for own in files.values()):
+        return {mark: own[0] for mark, own in files.items()}
+    starts = {mark: os.path.commonprefix(own) for mark, own in files.items()}  # noqa: RUF071 (not by whole folders)
+    return {mark: start[: start.find(mark) + len(mark)] if mark in start else mark for mark, start in starts.items()}
+
+
+def _found(pattern: str, text: str) -> str:
+    match = re.search(pattern, text)
+    return match[0].replace("/", "-") if match else ""

@@ -1,0 +1,1 @@
+"""Cases that vary along a numeric label: who wins over which range."""

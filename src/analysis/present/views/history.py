@@ -1,0 +1,141 @@
+"""A history as blocks: the gate, what still stands, each event, and then every series."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from analysis.metrics.history.changes import STANDS
+from analysis.metrics.history.overview import REGRESSED, TOO_FEW
+from analysis.model.labels import Labelled
+from analysis.model.wording import count, quantity
+from analysis.present.blocks import Block, Table, Text
+from analysis.present.history_charts import Events
+from analysis.present.views import history_events, history_plots
+from analysis.present.views.notes import cautions
+from analysis.results.gate import Gate
+from analysis.results.history import History
+
+_MOST_REASONS = 10
+
+
+def answer(result: History) -> Iterator[Block]:
+    """The gate, the headline with its doubts, the order of the runs, and the worst series."""
+    if result.gate:
+        yield _gate(result.gate, result.recent)
+    yield Text(_headline(result), "lead")
+    yield from (Text(note.message, "caution") for note in result.exclusions)
+    yield from cautions((), result.notes)
+    first, last = (history_events.run_with_date(result, run) for run in (0, len(result.timeline) - 1))
+    yield Text(f"Runs are ordered by {result.order}, from {first} to {last}.", "aside")
+    if len(result.traced.points):
+        yield history_plots.worst_series(result)
+
+
+def findings(result: History, top: int) -> Iterator[Block]:
+    """The events that matter most: those whose regressions stand, then the largest."""
+    if result.moves.empty:
+        return
+    yield Text("What changed when", "heading")
+    events = history_events.worst_first(result.moves)
+    yield from (history_events.event_text(result, event) for event in events.head(top).itertuples())
+    if len(events) > top:
+        standing = events["standing"].iloc[top:].sum()
+        whose = f", with {count(standing, 'standing regression')}" if standing else ""
+        yield Text(f"The tables have {count(len(events) - top, 'more event')}{whose}.", "aside")
+
+
+def evidence(result: History, top: int, brief: bool = False) -> Iterator[Block]:
+    """The events, the changes and the series."""
+    if len(result.moves) > 1:
+        yield Text("Events", "heading")
+        yield _overview(result)
+        yield _event_table(result, top)
+    if len(result.steps):
+        yield Text("Changes", "heading")
+        yield _change_table(result, top)
+    if not brief:
+        yield from history_events.cause_tables(result, top)
+    if len(result.groups):
+        yield Table("groups", result.groups, "By group, with the mean speedup from first level to latest.", max(top, 30))
+    if not brief:
+        yield Text("Series", "heading")
+        yield from history_plots.gallery(result)
+    if not brief or result.steps.empty:
+        yield _series_table(result, top)
+
+
+def _gate(gate: Gate, recent: int) -> Text:
+    gaps = f" It could not check {gate.unchecked:,} series with too few runs." if gate.unchecked else ""
+    if gate.failed:
+        more = len(gate.reasons) - _MOST_REASONS
+        reasons = "; ".join([*gate.reasons[:_MOST_REASONS], *[f"and {more:,} more"] * (more > 0)])
+        return Text(f"{reasons}.{gaps}", "caution", "The gate fails.")
+    limit = "its threshold" if gate.limits.thresholds else f"{gate.limits.percent:g}%"
+    text = f"No series stepped to more than {limit} slower within its last {count(recent, 'run')}.{gaps}"
+    return Text(text, title="The gate passes.")
+
+
+def _headline(result: History) -> str:
+    scores, steps, runs = result.scores.data, result.steps, count(len(result.timeline), "run")
+    judged = (scores["state"] != TOO_FEW).sum()
+    if not judged:
+        return f"No series has enough values in these {runs} to tell a change from noise."
+    if steps.empty:
+        return f"Over {runs}, {'the series kept its level' if judged == 1 else f'none of {judged:,} series changed level'}."
+    changed = f"{steps['case'].nunique():,} of {judged:,} series changed level" if judged > 1 else "the series changed level"
+    start = f"Over {runs}, {changed}, at {count(len(result.moves), 'run')}."
+    standing = steps[steps["status"] == STANDS]
+    if standing.empty:
+        return f"{start} No regression stands. The largest change: {history_events.change_text(result, _largest(steps))}."
+    regressed = (scores["state"] == REGRESSED).sum()
+    worst = history_events.change_text(result, _largest(standing[standing["case"] == scores.index[0]]))
+    if len(standing) == 1:
+        return f"{start} One regression still stands: {worst}."
+    return f"{start} {len(standing):,} regressions still stand, in {regressed:,} series. The worst: {worst}."
+
+
+def _largest(steps: pd.DataFrame) -> Any:
+    return next(history_events.largest_first(steps).itertuples())
+
+
+def _overview(result: History) -> Events:
+    moves = result.moves
+    busiest = moves.loc[(moves["slower"] + moves["faster"]).idxmax()]
+    name = result.timeline.at[busiest["run"], "short"]
+    title = f"The most series to change at one run are {busiest['slower'] + busiest['faster']:,}, at {name}"
+    return Events(title, moves[["run", "slower", "faster"]], runs=result.timeline["short"])
+
+
+def _event_table(result: History, top: int) -> Table:
+    events = history_events.worst_first(result.moves)
+    table = result.named(events, "short").assign(bisect=[history_events.span(result, each) for each in events.itertuples()])
+    columns = ["run", "slower", "faster", "standing", "worst", "best", "bisect", *["machine"] * table["machine"].any()]
+    caption = "The series that changed at each run, and their speedups; first the runs whose regressions stand."
+    return Table("events", table, caption, top, columns)
+
+
+def _change_table(result: History, top: int) -> Table:
+    steps = history_events.largest_first(result.steps).sort_values("status", key=lambda own: own != STANDS, kind="stable")
+    owners = result.scores.data.loc[steps["case"]].set_axis(steps.index)
+    table = result.named(steps, "short").assign(series=owners["name"], metric=owners["metric"], unit=owners["unit"])
+    shown = ["series", "run", "speedup", "status", "before", "after", *["fails_gate"] * table["fails_gate"].any()]
+    table = table[list(dict.fromkeys([*shown, "metric", "unit", "previous_run", "date", "verdict", "good", "bad"]))]
+    caption = "Each change of level, standing regressions first. A speedup above 1 is better."
+    return _with_units("changes", table, caption, top, shown, ["before", "after"])
+
+
+def _series_table(result: History, top: int) -> Table:
+    scores = result.scores
+    table = Labelled(scores.labels, scores.data.rename(columns={"name": "series"}).drop(columns="number")).flat()
+    shown = ["series", "state", "speedup", "first", "latest", "changes", "runs"]
+    return _with_units("series", table, "Each series' first and latest level, worst first.", top, shown, ["first", "latest"])
+
+
+def _with_units(name: str, table: pd.DataFrame, caption: str, top: int, shown: list[str], values: list[str]) -> Table:
+    """A column has one format, so where units are mixed each row's is shown beside its bare numbers."""
+    units = table["unit"].unique()
+    if len(units) > 1:
+        return Table(name, table, caption, top, [*shown, "unit"], dict.fromkeys(values, partial(quantity, unit="")))
+    return Table(name, table, caption, top, shown, dict.fromkeys(values, partial(quantity, unit=units[0])))

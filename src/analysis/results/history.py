@@ -1,0 +1,181 @@
+"""Series over runs: which runs changed what, by how much, and which regressions still stand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from analysis.metrics.compare.gate import Limits
+from analysis.metrics.history import events
+from analysis.metrics.history.changes import find_changes, lines_of
+from analysis.metrics.history.overview import group_series, score_series
+from analysis.metrics.history.runs import find_runs
+from analysis.metrics.history.series import Traced, observe_all, trace_series
+from analysis.metrics.history.stamps import stamp
+from analysis.metrics.history.steps import SMALLEST_STEP
+from analysis.metrics.metric import Metric, available_metrics, choose_metrics, may_be_main
+from analysis.metrics.profiles.changes import Explanation
+from analysis.metrics.selection import apply_filters, exclude_kernels
+from analysis.model.accounts import Account
+from analysis.model.errors import InputError
+from analysis.model.labels import Labelled
+from analysis.model.logs import Logs
+from analysis.model.notes import Note
+from analysis.model.wording import listing
+from analysis.results import history_checks as checks
+from analysis.results.gate import Gate
+from analysis.results.options import Options
+
+RECENT_RUNS = 10
+_RUN_COLUMNS = ("run", "previous_run", "good", "bad")
+CHANGE_COLUMNS = [
+    "run", "previous_run", "date", "before", "after", "speedup", "verdict", "status", "gradual", "good", "bad",
+    "fails_gate",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryOptions(Options):
+    """Those of a history."""
+
+    order: str | None = None
+    higher_is_better: bool = False
+    limits: Limits = field(default_factory=Limits)
+    recent: int = RECENT_RUNS
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The tables for users are described in docs/api.md. The others know series as `case`, and runs by number."""
+
+    timeline: pd.DataFrame
+    order: str
+    metrics: Sequence[Metric]
+    scores: Labelled  # a row for each series, worst first
+    traced: Traced
+    steps: pd.DataFrame
+    moves: pd.DataFrame  # a row for each event
+    causes: dict[int, Explanation]  # by run, for events in profiles
+    group_scores: Labelled
+    gate: Gate | None
+    recent: int
+    exclusions: tuple[Note, ...]
+    notes: tuple[Note, ...]
+    sources: pd.DataFrame
+    readings: tuple[Account, ...]
+
+    @property
+    def gate_failed(self) -> bool:
+        """False if there is no gate."""
+        return bool(self.gate and self.gate.failed)
+
+    @property
+    def gate_reasons(self) -> tuple[str, ...]:
+        """Why the gate fails, worst first."""
+        return self.gate.reasons if self.gate else ()
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """Oldest first."""
+        return self.timeline[["run", "commit", "date"]]
+
+    @cached_property
+    def series(self) -> pd.DataFrame:
+        """Worst first."""
+        return Labelled(self.scores.labels, self.scores.data.drop(columns=["name", "number"])).renumbered().flat()
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """Each series' value in each of its runs."""
+        return self._of_series(self.named(self.traced.points.rename(columns={"side": "run"})), ["run", "date", "value"])
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """Each change of level."""
+        return self._of_series(self.named(self.steps), CHANGE_COLUMNS)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """Each run at which some series changed."""
+        return self.named(self.moves)
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """The series by group."""
+        return self.group_scores.flat()
+
+    def named(self, table: pd.DataFrame, form: str = "run") -> pd.DataFrame:
+        """A table with each row's `date`, and with runs by their name, or by their `short` one."""
+        names = {column: table[column].map(self.timeline[form]) for column in _RUN_COLUMNS if column in table}
+        return table.assign(**names, date=table["run"].map(self.timeline["date"]))
+
+    def _of_series(self, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        owners = self.scores.rows(table["case"]).renumbered()
+        data = owners.data[["metric", "unit"]].join(table[columns].reset_index(drop=True))
+        return Labelled(owners.labels, data).flat()
+
+
+def history(logs: Logs, options: HistoryOptions) -> History:
+    """Raises if the logs hold only one run, or if a gate has nothing to judge."""
+    if options.recent < 1:
+        raise InputError(f"--recent is {options.recent}. Give a number of runs above zero.")
+    (logs,), filtered = apply_filters([logs], options.filters)
+    (logs,), excluded = exclude_kernels([logs], options.exclude)
+    metrics = _metrics(logs, options)
+    timeline = find_runs(stamp(observe_all(logs, metrics), logs, options.order), bool(options.order))
+    if len(timeline.runs) < 2:
+        advice = "Give a folder of runs, or a table with a commit or date column, or name a column with --order."
+        raise InputError(f"holds only one run, and a history needs several. {advice}", listing(logs.paths))
+    traced = trace_series(timeline.rows, metrics)
+    upward = traced.series.data["metric"].map(lambda number: metrics[number].higher_is_better)
+    lines = lines_of(traced.values("side"), traced.values(), upward.tolist(), len(timeline.runs))
+    percents = checks.thresholds(traced.series, metrics, options.limits)
+    steps = find_changes(lines, min(SMALLEST_STEP, percents.fillna(np.inf).min() / 100))
+    steps["fails_gate"] = checks.fails(steps, percents, options.recent)
+    scores = score_series(traced.series, metrics, lines, steps)
+    tracks = events.tracks_of(traced, metrics)
+    facts = checks.Facts(timeline.runs, metrics, scores, lines, steps, traced.failures)
+    moves = events.find_events(steps, traced.points, tracks)
+    notes = [
+        *checks.machine_doubts(moves, timeline.runs),
+        *checks.doubts(facts, options.limits),
+        *checks.odd_run_notes(events.odd_runs(traced, steps, tracks, upward), timeline.runs),
+    ]
+    return History(
+        timeline=timeline.runs,
+        order=timeline.order,
+        metrics=metrics,
+        scores=scores,
+        traced=traced,
+        steps=steps,
+        moves=moves,
+        causes=_causes(steps, traced, logs, metrics[0]),
+        group_scores=group_series(scores, options.group_by) if options.group_by else Labelled.empty(),
+        gate=checks.judge(facts, options.limits, percents),
+        recent=options.recent,
+        exclusions=(*filtered, *excluded),
+        notes=tuple(dict.fromkeys([*timeline.notes, *traced.notes, *notes, *logs.notes])),
+        sources=logs.sources,
+        readings=logs.readings,
+    )
+
+
+def _metrics(logs: Logs, options: HistoryOptions) -> list[Metric]:
+    """Unless some are named: all that were measured, and of profiles their GPU time."""
+    metrics = choose_metrics([logs], options.metrics)
+    if not options.metrics:
+        metrics = list(dict.fromkeys([*metrics, *filter(may_be_main, available_metrics(logs))]))
+    if not options.higher_is_better:
+        return metrics
+    if all(metric.has_known_direction and not metric.higher_is_better for metric in metrics):
+        raise InputError(f"More {metrics[0]} is never better. Leave out --higher-is-better, or pick another --metric.")
+    return [metric if metric.has_known_direction else metric._replace(higher_is_better=True) for metric in metrics]
+
+
+def _causes(steps: pd.DataFrame, traced: Traced, logs: Logs, metric: Metric) -> dict[int, Explanation]:
+    if not metric.of_profiles:
+        return {}
+    own = steps[steps["case"].map(traced.series.data["metric"]) == 0]
+    return {run: events.explain_event(changes, traced.repeats, logs, metric) for run, changes in own.groupby("run")}
