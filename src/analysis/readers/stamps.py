@@ -24,7 +24,10 @@ _DATES = (
     rf"(?m)^{_DATE}\s{{1,9}}Run(?:ning | on )",  # Google Benchmark's console
     rf"{_LINE}(?:date|commit-time|timestamp)[:=] {{0,9}}{_DATE}",
 )
-_HOSTS = (rf'"(?:node|host_name){_IS}"([^"\n]{{1,200}})"', rf"{_LINE}(?:host|hostname|machine): {{0,9}}(\S{{1,200}})\s*$")
+_HOSTS = (
+    rf'"(?:node|host_name){_IS}"([^"\n]{{1,200}})"',
+    rf"{_LINE}(?:host|hostname|machine): {{0,9}}(\S{{1,200}})\s*$",
+)
 
 
 class Stamp(NamedTuple):

@@ -50,7 +50,10 @@ def change_words(speedup: float, metric: Metric) -> str:
     if not 0 < speedup < np.inf:
         return f"{word} ({'from' if (speedup > 1) == metric.higher_is_better else 'down to'} zero)"
     factor = max(speedup, 1 / speedup)
-    return f"{ratio(factor) if factor >= _AS_A_FACTOR else percent(factor - 1)} {word}"
+    if factor >= _AS_A_FACTOR:
+        return f"{ratio(factor)} {word}"
+    has_shrunk = speedup > 1 and not metric.is_speed and not metric.higher_is_better  # a size is told by what it saves
+    return f"{percent(1 - 1 / factor if has_shrunk else factor - 1)} {word}"
 
 
 def thresholds(series: Labelled, metrics: Sequence[Metric], limits: Limits) -> pd.Series:
@@ -114,7 +117,9 @@ def machine_doubts(events: pd.DataFrame, runs: pd.DataFrame) -> Iterator[Note]:
 def odd_run_notes(odd: Iterable[OddRun], runs: pd.DataFrame) -> Iterator[Note]:
     """One note on the runs that moved nearly everything, but did not last."""
     by_run = {each.run: each for each in sorted(odd)}
-    texts = [f"{runs.at[run, 'short']} ({moved} of {total} {verdict})" for run, verdict, moved, total in by_run.values()]
+    texts = [
+        f"{runs.at[run, 'short']} ({moved} of {total} {verdict})" for run, verdict, moved, total in by_run.values()
+    ]
     if texts:
         yield Note(f"Nearly all series left their levels at {listing(texts, 5)}. Suspect the machine in such a run.")
 
@@ -134,10 +139,10 @@ def _unsettled(facts: Facts, check: Callable[[Line, int], float | None]) -> str:
     starts = facts.steps.groupby("case")["run"].last().to_dict()
     speedups = {case: check(line, starts.get(case, 0)) for case, line in enumerate(facts.lines)}
     found = sorted((speedup, case) for case, speedup in speedups.items() if speedup is not None)
-    texts = [f"{facts.name_of(case)}, {change_words(speedup, facts.metric_of(case))}" for speedup, case in found]
-    return _series(texts, "; ") if texts else ""
+    texts = [f"{facts.name_of(case)} is {change_words(speedup, facts.metric_of(case))}" for speedup, case in found]
+    return _series(texts) if texts else ""
 
 
-def _series(names: Iterable[str], joint: str = ", ") -> str:
+def _series(names: Iterable[str]) -> str:
     listed = list(names)
-    return f"{len(listed):,} series ({joint.join([*listed[:_NAMED], *['…'] * (len(listed) > _NAMED)])})"
+    return f"{len(listed):,} series ({listing(listed, _NAMED)})"

@@ -45,7 +45,9 @@ class Line(NamedTuple):
     missed: float
 
 
-def lines_of(runs: Sequence[np.ndarray], values: Sequence[np.ndarray], upward: Sequence[bool], total: int) -> list[Line]:
+def lines_of(
+    runs: Sequence[np.ndarray], values: Sequence[np.ndarray], upward: Sequence[bool], total: int
+) -> list[Line]:
     """Where machines take turns, a series has only every second or third run, and has not missed the others."""
 
     def missed(own: np.ndarray) -> float:

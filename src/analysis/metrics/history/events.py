@@ -43,7 +43,9 @@ def find_events(changes: pd.DataFrame, points: pd.DataFrame, tracks: pd.Series) 
     `machine` says that nearly every series of a track moved the same way, which one commit seldom does.
     """
     marked = changes.assign(
-        slower=changes["verdict"] == "slower", faster=changes["verdict"] == "faster", standing=changes["status"] == STANDS
+        slower=changes["verdict"] == "slower",
+        faster=changes["verdict"] == "faster",
+        standing=changes["status"] == STANDS,
     )
     events = marked.groupby("run", as_index=False).agg(
         slower=("slower", "sum"), faster=("faster", "sum"), standing=("standing", "sum"), gradual=("gradual", "all"),

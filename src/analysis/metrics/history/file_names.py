@@ -14,11 +14,13 @@ from analysis.metrics.short_names import short_paths
 RECURS = 3  # runs; what fewer share does not name a series
 _DATE = r"(?<!\d)(?:19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d(?:[T_-][0-2]\d[-_.:]?[0-5]\d(?:[-_.:]?[0-5]\d)?Z?)?(?!\d)"
 _HASH = r"(?<![^\W_])(?=[0-9a-f]*\d)(?=[0-9a-f]*[a-f])[0-9a-f]{7,40}(?![^\W_])"
-_STAMP = re.compile(rf"(?:(?<![^\W_])\d+[-_])?(?:{_DATE}|{_HASH})(?:[-_/](?:{_DATE}|{_HASH}|\d+(?=[-_/])))*(?:[-_]\d+\b)?")
-_NUMBER = re.compile(r"\d+(?:[._-]\d+)*(?:[-.]?(?:a|b|rc|dev|alpha|beta)\d+)?")
+_STAMP = re.compile(
+    rf"(?:(?<![^\W_])\d+[-_])?(?:{_DATE}|{_HASH})(?:[-_/](?:{_DATE}|{_HASH}|\d+(?=[-_/])))*(?:[-_]\d+\b)?"
+)
+_NUMBER = re.compile(r"\d+(?:\.\d+)*(?:[-.]?(?:a|b|rc|dev|alpha|beta)\d+)?")
 _WITHIN_A_RUN = re.compile(
     r"(?i)(?<![a-z])(run|rep|repeat|trial|seed|iter|try|rank|shard|part|worker)[-_ ]?\d+|(?<=/)\d+(?=\.\w+$)|\d{4,}"
-    r"|[-_](uncommitt?ed-changes|dirty)|\.gz$"
+    r"|[-_](uncommitt?ed-changes|dirty)|\.gz$|(?<=\*)[-_]\d\b"
 )
 _EARLY = re.compile(r"(?<=\d)[-.]?(?=(a|b|rc|dev|alpha|beta)\d)")
 
@@ -38,7 +40,10 @@ def place_files(sources: Sequence[str]) -> dict[str, Place]:
     marks, kinds = paths, [""] * len(paths)
     for spans in _candidate_marks(paths):
         found = [path[start:end] for path, (start, end) in zip(paths, spans, strict=True)]
-        rests = [_WITHIN_A_RUN.sub("", f"{path[:start]}*{path[end:]}") for path, (start, end) in zip(paths, spans, strict=True)]
+        rests = [
+            _WITHIN_A_RUN.sub("", f"{path[:start]}*{path[end:]}")
+            for path, (start, end) in zip(paths, spans, strict=True)
+        ]
         if _recur(rests, found):
             marks, kinds = found, rests if _alternate(rests, found) else kinds
             break
@@ -47,6 +52,12 @@ def place_files(sources: Sequence[str]) -> dict[str, Place]:
         source: Place(names[mark], _found(_DATE, mark), _found(_HASH, mark), kind)
         for source, mark, kind in zip(sources, marks, kinds, strict=True)
     }
+
+
+def kinds_of(sources: Sequence[str]) -> dict[str, str]:
+    """For files that each hold many runs: their paths, less what only counts repeats."""
+    paths = short_paths([[source] for source in sources])
+    return {source: _WITHIN_A_RUN.sub("", path) for source, path in zip(sources, paths, strict=True)}
 
 
 def natural_order(name: str) -> str:

@@ -33,7 +33,7 @@ def score_series(series: Labelled, metrics: Sequence[Metric], lines: Sequence[Li
         "changes": changes.size().reindex(whole.index, fill_value=0),
         "first": first,
         "latest": latest,
-        "speedup": list(map(speedup, first.sort_index(), latest.sort_index(), (line.higher_is_better for line in lines))),
+        "speedup": [speedup(first[case], latest[case], line.higher_is_better) for case, line in enumerate(lines)],
     })  # fmt: skip
     is_judged = data["runs"] >= FEWEST_RUNS
     data["speedup"] = data["speedup"].where(is_judged)

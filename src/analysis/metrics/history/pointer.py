@@ -16,15 +16,19 @@ from analysis.model.wording import count, listing
 
 _NOTABLE_STEP = 0.05  # a smaller one hardly moves a median
 _MOST_CASES, _MOST_RUNS = 300, 1000  # that are looked at, so that the check stays quick
+_MOST_PATHS = 3  # in a message
 _BY_CHANCE = 0.01  # of cases show a step that is none
 
 
 def history_notes(observed: Labelled, logs: Logs) -> Iterator[Note]:
     """A doubt if the repeats of some cases have a step in them, or a hint if commits are taken for cases."""
-    command = f"`{shlex.join(['benchbook', 'history', *logs.paths[:3]])}{' …' * (len(logs.paths) > 3)}`"
+    paths = shlex.join(logs.paths) if len(logs.paths) <= _MOST_PATHS else "FILE..."
+    command = f"`benchbook history {paths}`"
     for label in observed.labels:
         if is_one_of(label, "commit", "date") and (runs := observed.labels[label].nunique()) >= FEWEST_RUNS:
-            yield Note(f"Each of the {runs:,} values of {label} is a case here. To see changes over them, run {command}.")
+            yield Note(
+                f"Each of the {runs:,} values of {label} is a case here. To see changes over them, run {command}."
+            )
             return
     rows = observed.with_data(case=observed.case_numbers())
     rows = rows.rows((rows.data["value"] > 0) & (rows.data["case"] < _MOST_CASES))
@@ -47,7 +51,9 @@ def _in_order(rows: pd.DataFrame, logs: Logs) -> dict[int, pd.Series]:
         files = dates.sort_values(kind="stable").index.get_indexer(rows["source"])
         values = rows["value"].groupby([rows["case"], files]).median()
         return dict(list(values.groupby(level=0)))
-    rows = rows[rows["source"].isin(sources.index[sources["format"] == GENERAL_TABLE]) & (rows["statistic"] == "sample")]
+    rows = rows[
+        rows["source"].isin(sources.index[sources["format"] == GENERAL_TABLE]) & (rows["statistic"] == "sample")
+    ]
     if rows["source"].nunique() > 1:
         return {}
     return dict(list(rows["value"].groupby(rows["case"])))

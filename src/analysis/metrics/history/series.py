@@ -45,7 +45,9 @@ def trace_series(rows: Labelled, metrics: Sequence[Metric]) -> Traced:
     value = rows.data["value"]
     is_speed = rows.data["metric"].isin([number for number, metric in enumerate(metrics) if metric.is_speed])
     has_none = (value < 0) | ((value == 0) & is_speed)  # no ratio can be taken, and no work takes no time
-    rows = rows.with_data(value=value.mask(has_none), failure=rows.data["failure"].mask(has_none, "it has no value above zero"))
+    rows = rows.with_data(
+        value=value.mask(has_none), failure=rows.data["failure"].mask(has_none, "it has no value above zero")
+    )
     labels = rows.labels.loc[:, rows.labels.ne("").any()]
     matched = match_rows(Labelled(labels, rows.data).with_label("metric", rows.data["metric"]))
     series = Labelled(matched.labels.iloc[:, :-1], matched.labels.iloc[:, -1].to_frame("metric"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis.metrics.history.dates import is_date, is_epoch, parse_dates
-from analysis.metrics.history.file_names import RECURS, place_files
+from analysis.metrics.history.file_names import RECURS, kinds_of, place_files
 from analysis.metrics.history.steps import FEWEST_RUNS
 from analysis.model.labels import Labelled, find_label
 from analysis.model.logs import Logs
@@ -46,9 +46,13 @@ def stamp(rows: Labelled, logs: Logs, order: str | None) -> Stamped:
     moments, is_ambiguous = parse_dates(list(text.unique()))
     data = {"commit": commit, "date": text.map(moments), "file_run": of_files["run"]}
     stamped = rows.with_data(name=rows.labels[named_by] if named_by else commit, **data)
+    if _are_parallel(stamped.data, bool(dates)):
+        of_files = of_files.assign(kind=rows.data["source"].map(kinds_of(list(files.index))))
     taken = {named_by, *commits[:1], *dates[:1], *(label for label in dates if mentions(label, "moment", "time"))}
     stamped = _with_file_labels(stamped.only_labels([label for label in values if label not in taken]), of_files, logs)
-    doubt = Note("The dates are read with the month first, though it may be the day. Write them as 2026-01-31.", doubt=True)
+    doubt = Note(
+        "The dates are read with the month first, though it may be the day. Write them as 2026-01-31.", doubt=True
+    )
     return Stamped(stamped, named_by, dated_by, bool(dates), [doubt] if is_ambiguous else [])
 
 
@@ -98,13 +102,22 @@ def _date_texts(own: pd.Series | None, of_files: pd.DataFrame) -> tuple[pd.Serie
     return of_files["date"], "the dates that their files record"
 
 
+def _are_parallel(rows: pd.DataFrame, has_own_dates: bool) -> bool:
+    """Whether files hold runs over the same time, as one for each benchmark does and one for each month does not."""
+    moments = rows["date"] if has_own_dates else pd.Series(pd.factorize(rows["name"])[0], rows.index)
+    spans = moments.groupby(rows["source"]).agg(["min", "max", "nunique"]).sort_values("min")
+    spans = spans[spans["nunique"] >= RECURS]
+    return bool((spans["min"] < spans["max"].cummax().shift()).any())
+
+
 def _with_file_labels(rows: Labelled, of_files: pd.DataFrame, logs: Logs) -> Labelled:
-    if not any(is_one_of(label, "machine") for label in rows.labels):
-        for name in ("host", "hardware"):
-            if of_files[name][of_files[name] != ""].nunique() > 1:
-                rows = rows.with_label(name, of_files[name])
     kinds = of_files["kind"]
-    if logs.files_are_cases is False or kinds.nunique() < 2:
+    may_differ = logs.files_are_cases is not False and kinds.nunique() > 1
+    if may_differ and (kinds.groupby(rows.case_numbers()).nunique() > 1).any():
+        rows = rows.with_label("file", kinds)
+    if any(is_one_of(label, "machine") for label in rows.labels):
         return rows
-    share_cases = (kinds.groupby(rows.case_numbers()).nunique() > 1).any()
-    return rows.with_label("file", kinds) if share_cases else rows
+    for name in ("host", "hardware"):
+        if len(set(of_files[name].unique()) - {""}) > 1:
+            rows = rows.with_label(name, of_files[name])
+    return rows

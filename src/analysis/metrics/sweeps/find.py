@@ -28,7 +28,7 @@ _TAIL_LATENCY = "ttft_p99"
 class Sweep:
     """The curves along `label` for one value of each of the other `labels`.
 
-    `points` have a `side`, an `x` as `spelled`, a `value` within `low` and `high`, and a column for each of `latencies`.
+    `points` have a `side`, an `x` as `spelled`, a `value` within `low` and `high`, and each of the `latencies`.
     """
 
     label: str

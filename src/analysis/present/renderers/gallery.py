@@ -31,7 +31,9 @@ _STYLE = (
 def html(gallery: Gallery) -> str:
     """The first plots in the open, and the others in folds that say what they hold."""
     points, levels = (dict(list(table.groupby("case"))) for table in (gallery.data, gallery.levels))
-    cards = [_card(card, points[card.Index], levels.get(card.Index), gallery.runs) for card in gallery.cards.itertuples()]
+    cards = [
+        _card(card, points[card.Index], levels.get(card.Index), gallery.runs) for card in gallery.cards.itertuples()
+    ]
     parts = [f'<p class="caption">{escape(gallery.title)}</p>', _grid(cards[:_UNFOLDED])]
     for start in range(_UNFOLDED, len(cards), _IN_A_FOLD):
         own = slice(start, start + _IN_A_FOLD)
@@ -50,7 +52,9 @@ def _card(card: Any, points: pd.DataFrame, levels: pd.DataFrame | None, runs: pd
     steps = [] if levels is None else list(levels.itertuples())
     heights = _heights(np.append(values, [level.value for level in steps]), len(values))
     scale = (_WIDTH - 2 * _MARGIN) / (len(runs) - 1)
-    marks = [f'<path class="v" d="{_path(points, _MARGIN + points["run"].to_numpy() * scale, heights[: len(values)])}"/>']
+    marks = [
+        f'<path class="v" d="{_path(points, _MARGIN + points["run"].to_numpy() * scale, heights[: len(values)])}"/>'
+    ]
     for level, y in zip(steps, heights[len(values) :], strict=True):
         hover = escape(printable(f"{quantity(level.value, card.unit)} from {runs[level.start]} to {runs[level.end]}"))
         line = f"M{_MARGIN + level.start * scale:.0f} {y}H{_MARGIN + level.end * scale:.0f}"

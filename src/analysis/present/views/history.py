@@ -1,6 +1,7 @@
 """A history as blocks: the gate, what still stands, each event, and then every series."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from analysis.metrics.history.changes import STANDS
 from analysis.metrics.history.overview import REGRESSED, TOO_FEW
 from analysis.model.labels import Labelled
-from analysis.model.wording import count, quantity
+from analysis.model.wording import count, listing, quantity
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.history_charts import Events
 from analysis.present.views import history_events, history_plots
@@ -58,7 +59,9 @@ def evidence(result: History, top: int, brief: bool = False) -> Iterator[Block]:
     if not brief:
         yield from history_events.cause_tables(result, top)
     if len(result.groups):
-        yield Table("groups", result.groups, "By group, with the mean speedup from first level to latest.", max(top, 30))
+        yield Table(
+            "groups", result.groups, "By group, with the mean speedup from first level to latest.", max(top, 30)
+        )
     if not brief:
         yield Text("Series", "heading")
         yield from history_plots.gallery(result)
@@ -69,9 +72,7 @@ def evidence(result: History, top: int, brief: bool = False) -> Iterator[Block]:
 def _gate(gate: Gate, recent: int) -> Text:
     gaps = f" It could not check {gate.unchecked:,} series with too few runs." if gate.unchecked else ""
     if gate.failed:
-        more = len(gate.reasons) - _MOST_REASONS
-        reasons = "; ".join([*gate.reasons[:_MOST_REASONS], *[f"and {more:,} more"] * (more > 0)])
-        return Text(f"{reasons}.{gaps}", "caution", "The gate fails.")
+        return Text(f"{listing(gate.reasons, _MOST_REASONS)}.{gaps}", "caution", "The gate fails.")
     limit = "its threshold" if gate.limits.thresholds else f"{gate.limits.percent:g}%"
     text = f"No series stepped to more than {limit} slower within its last {count(recent, 'run')}.{gaps}"
     return Text(text, title="The gate passes.")
@@ -83,12 +84,15 @@ def _headline(result: History) -> str:
     if not judged:
         return f"No series has enough values in these {runs} to tell a change from noise."
     if steps.empty:
-        return f"Over {runs}, {'the series kept its level' if judged == 1 else f'none of {judged:,} series changed level'}."
-    changed = f"{steps['case'].nunique():,} of {judged:,} series changed level" if judged > 1 else "the series changed level"
-    start = f"Over {runs}, {changed}, at {count(len(result.moves), 'run')}."
+        kept = "the series kept its level" if judged == 1 else f"none of {judged:,} series changed level"
+        return f"Over {runs}, {kept}."
+    who = f"{steps['case'].nunique():,} of {judged:,} series" if judged > 1 else "The series"
+    start = f"{who} changed level, at {len(result.moves):,} of {runs}."
     standing = steps[steps["status"] == STANDS]
     if standing.empty:
-        return f"{start} No regression stands. The largest change: {history_events.change_text(result, _largest(steps))}."
+        return (
+            f"{start} No regression stands. The largest change: {history_events.change_text(result, _largest(steps))}."
+        )
     regressed = (scores["state"] == REGRESSED).sum()
     worst = history_events.change_text(result, _largest(standing[standing["case"] == scores.index[0]]))
     if len(standing) == 1:
@@ -110,32 +114,47 @@ def _overview(result: History) -> Events:
 
 def _event_table(result: History, top: int) -> Table:
     events = history_events.worst_first(result.moves)
-    table = result.named(events, "short").assign(bisect=[history_events.span(result, each) for each in events.itertuples()])
-    columns = ["run", "slower", "faster", "standing", "worst", "best", "bisect", *["machine"] * table["machine"].any()]
+    table = result.named(events, "short").assign(
+        bisect=[history_events.span(result, each) for each in events.itertuples()]
+    )
+    columns = ["run", "slower", "faster", "standing", "worst", "best", "bisect"]
+    if table["machine"].any():
+        columns.append("machine")
     caption = "The series that changed at each run, and their speedups; first the runs whose regressions stand."
     return Table("events", table, caption, top, columns)
 
 
 def _change_table(result: History, top: int) -> Table:
-    steps = history_events.largest_first(result.steps).sort_values("status", key=lambda own: own != STANDS, kind="stable")
+    steps = history_events.largest_first(result.steps).sort_values(
+        "status", key=lambda own: own != STANDS, kind="stable"
+    )
     owners = result.scores.data.loc[steps["case"]].set_axis(steps.index)
     table = result.named(steps, "short").assign(series=owners["name"], metric=owners["metric"], unit=owners["unit"])
-    shown = ["series", "run", "speedup", "status", "before", "after", *["fails_gate"] * table["fails_gate"].any()]
+    shown = ["series", "run", "speedup", "status", "before", "after"]
+    if table["fails_gate"].any():
+        shown.append("fails_gate")
     table = table[list(dict.fromkeys([*shown, "metric", "unit", "previous_run", "date", "verdict", "good", "bad"]))]
     caption = "Each change of level, standing regressions first. A speedup above 1 is better."
-    return _with_units("changes", table, caption, top, shown, ["before", "after"])
+    return _with_units(Table("changes", table, caption, top, shown), ["before", "after"])
 
 
 def _series_table(result: History, top: int) -> Table:
     scores = result.scores
     table = Labelled(scores.labels, scores.data.rename(columns={"name": "series"}).drop(columns="number")).flat()
     shown = ["series", "state", "speedup", "first", "latest", "changes", "runs"]
-    return _with_units("series", table, "Each series' first and latest level, worst first.", top, shown, ["first", "latest"])
+    caption = "Each series' first and latest level, worst first."
+    return _with_units(Table("series", table, caption, top, shown), ["first", "latest"])
 
 
-def _with_units(name: str, table: pd.DataFrame, caption: str, top: int, shown: list[str], values: list[str]) -> Table:
-    """A column has one format, so where units are mixed each row's is shown beside its bare numbers."""
-    units = table["unit"].unique()
-    if len(units) > 1:
-        return Table(name, table, caption, top, [*shown, "unit"], dict.fromkeys(values, partial(quantity, unit="")))
-    return Table(name, table, caption, top, shown, dict.fromkeys(values, partial(quantity, unit=units[0])))
+def _with_units(table: Table, values: list[str]) -> Table:
+    """A column of numbers has one format, so where units are mixed, one of text is shown in place of these."""
+    frame, units = table.frame, table.frame["unit"].unique()
+    if len(units) == 1:
+        return replace(table, formats=dict.fromkeys(values, partial(quantity, unit=units[0])))
+    texts = [_levels(*row) for row in frame[[*values, "unit"]].itertuples(index=False)]
+    shown = [column for column in table.columns or () if column not in values]
+    return replace(table, frame=frame.assign(levels=texts), columns=[*shown, "levels"])
+
+
+def _levels(before: float, after: float, unit: str) -> str:
+    return " to ".join(dict.fromkeys(quantity(value, unit) for value in (before, after) if pd.notna(value)))

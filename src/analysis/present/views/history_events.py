@@ -61,7 +61,11 @@ def event_text(result: History, event: Any) -> Text:
     ]
     if len(steps) > _NAMED:
         texts.append(f"and {len(steps) - _NAMED:,} more")
-    sentences = [f"{'; '.join(texts)}.", *_causes(result.causes.get(event.run, Explanation())), _next_step(result, event)]
+    sentences = [
+        f"{'; '.join(texts)}.",
+        *_causes(result.causes.get(event.run, Explanation())),
+        _next_step(result, event),
+    ]
     counts = ", ".join(f"{own:,} {word}" for own, word in ((event.slower, "worse"), (event.faster, "better")) if own)
     return Text(" ".join(sentences), title=f"{run_with_date(result, event.run)}: {counts}.")
 

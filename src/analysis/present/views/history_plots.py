@@ -36,7 +36,9 @@ def gallery(result: History) -> Iterator[Block]:
     if cards.empty:
         return
     points = _points(result, cards.index)
-    title = "Each series over all runs, worst first. A red level follows a change for the worse, a blue one for the better."
+    title = (
+        "Each series over all runs, worst first. A red level follows a change for the worse, a blue one for the better."
+    )
     yield Gallery(
         title,
         points,
@@ -65,7 +67,9 @@ def _captions(result: History, cases: pd.Index) -> list[str]:
         metric, change = result.metrics[series.number], main.get(series.Index)
         latest = quantity(series.latest, metric.unit)
         if change is None:
-            captions.append(f"{count(series.runs, 'run')}, too few to judge" if series.state == TOO_FEW else f"steady at {latest}")
+            captions.append(
+                f"{count(series.runs, 'run')}, too few to judge" if series.state == TOO_FEW else f"steady at {latest}"
+            )
             continue
         status = f" ({change.status})" if change.status else ""
         others = f" and {count(series.changes - 1, 'other change')}" if series.changes > 1 else ""

@@ -57,7 +57,9 @@ def records(sweeps: Sequence[Sweep]) -> list[dict[str, Any]]:
             "moves_with": list(sweep.moves_with),
             "labels": sweep.labels,
             "metric": sweep.metric.name,
-            "winners": [lead._replace(first=_whole(lead.first), last=_whole(lead.last))._asdict() for lead in sweep.winners],
+            "winners": [
+                lead._replace(first=_whole(lead.first), last=_whole(lead.last))._asdict() for lead in sweep.winners
+            ],
         }
         for sweep in sweeps
     ]
@@ -72,7 +74,7 @@ def _contests(sweeps: Sequence[Sweep]) -> list[Sweep]:
 
 
 def _axis(sweep: Sweep) -> str:
-    return (" = " if sweep.are_equal else ", ").join([sweep.label, *sweep.moves_with] if sweep.are_equal else [sweep.label])
+    return " = ".join([sweep.label, *sweep.moves_with]) if sweep.are_equal else sweep.label
 
 
 def _panel(sweep: Sweep) -> str:
@@ -117,8 +119,10 @@ def _overall(contests: Sequence[Sweep]) -> str:
     sole = pd.Series([sweep.winners[0].side for sweep in contests if len(sweep.winners) == 1]).value_counts()
     changing = sum(len(sweep.winners) > 1 for sweep in contests)
     clauses = [f"only {side} leads in {panels:,}" for side, panels in sole.head(_MOST_LEADS).items()]
-    clauses += [f"the lead changes in {changing:,}"] * bool(changing)
-    return f"Of {count(len(contests), 'sweep')} along {_axis(contests[0])}, {', '.join(clauses) or 'none has a clear lead'}"
+    if changing:
+        clauses.append(f"the lead changes in {changing:,}")
+    start = f"Of {count(len(contests), 'sweep')} along {_axis(contests[0])}"
+    return f"{start}, {', '.join(clauses) or 'none has a clear lead'}"
 
 
 def _title(sweeps: Sequence[Sweep]) -> str:
@@ -134,7 +138,11 @@ def _title(sweeps: Sequence[Sweep]) -> str:
         rest = "".join(f", and {lead.side} {_range(first, lead)}" for lead in leads[1:])
         return f"{leads[0].side} is {_best(first)} for {_axis(first)} {_range(first, leads[0])}{rest}"
     places = first.points["x"].drop_duplicates()
-    won = pd.Series([places.between(lead.first, lead.last).sum() for lead in leads]).groupby([lead.side for lead in leads]).sum()
+    won = (
+        pd.Series([places.between(lead.first, lead.last).sum() for lead in leads])
+        .groupby([lead.side for lead in leads])
+        .sum()
+    )
     return f"{won.idxmax()} is {_best(first)} at {won.max()} of {len(places)} values of {_axis(first)}"
 
 
@@ -176,7 +184,10 @@ def _further_charts(sweeps: Sequence[Sweep]) -> Iterator[Block]:
     shown = sorted(sweeps, key=lambda sweep: len(sweep.winners) < 2)[:most] if len(sweeps) > most else sweeps
     yield from (_curves(shown[at : at + _PANELS_IN_A_FIGURE]) for at in range(0, len(shown), _PANELS_IN_A_FIGURE))
     if len(sweeps) > most:
-        yield Text(f"{most} of {len(sweeps):,} sweeps are drawn, first those whose lead changes. --filter picks others.", "aside")
+        yield Text(
+            f"{most} of {len(sweeps):,} sweeps are drawn, first those whose lead changes. --filter picks others.",
+            "aside",
+        )
 
 
 def _lead_table(contests: Sequence[Sweep], top: int) -> Table:

@@ -11,7 +11,7 @@ _EPOCH_SECONDS = 1e9  # a "time" past this is a date
 
 
 def run_columns(sheets: Sequence[Sheet], given: Sequence[Override], order: str | None = None) -> list[Override]:
-    """Overrides that keep each row's date, commit and machine, and the column named `order`, unless others are `given`."""
+    """Keep each row's date, commit, machine and `order`, unless the `given` overrides say otherwise."""
     kept, ordering = [], Override((order or "").lower(), Role.LABEL)
     for family in families([sheets]):
         stamps = [field for field in family.fields if _is_date(field) or _is_named(field, "commit")]

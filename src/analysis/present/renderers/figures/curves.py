@@ -16,7 +16,12 @@ _MARKERS = "osD^vP*X"  # lines differ by more than colour
 _TICK_CHARACTERS = 48  # across a whole figure, with the gaps between ticks
 _EVEN = 2  # times from the least gap between places to the most; more suits a log axis
 _STRIP = 0.025  # of a panel's height
-_LATENCY_WORDS = {"e2e": "end-to-end latency", "ttft": "time to first token", "tpot": "time per output token", "itl": "inter-token latency"}
+_LATENCY_WORDS = {
+    "e2e": "end-to-end latency",
+    "ttft": "time to first token",
+    "tpot": "time per output token",
+    "itl": "inter-token latency",
+}
 
 
 def curves(chart: Curves) -> Axes:
@@ -36,7 +41,9 @@ def curves(chart: Curves) -> Axes:
         axes.grid()
         if number > len(panels) - columns:
             axes.set_xlabel(shorten(chart.x_title, 60 // columns))
-    figure.supylabel(f"{scales.axis_title(chart.quantity, unit)}; {chart.better} is better", fontsize=10, color=style.MUTED)
+    figure.supylabel(
+        f"{scales.axis_title(chart.quantity, unit)}; {chart.better} is better", fontsize=10, color=style.MUTED
+    )
     return axes
 
 
@@ -51,17 +58,23 @@ def frontier(chart: Frontier) -> Axes:
             x, y = own["value"], own[latency] / scale
             axes.plot(x, y, color=palette[side], linewidth=1.6)
             dots = axes.scatter(x, y, 26, palette[side], marker=marker, linewidth=0, zorder=3)
-            texts = [f"{quantity(rate, chart.unit)}, {duration(wait)}" for rate, wait in zip(x, own[latency], strict=True)]
+            texts = [
+                f"{quantity(rate, chart.unit)}, {duration(wait)}" for rate, wait in zip(x, own[latency], strict=True)
+            ]
             style.name_marks(dots, [f"{side} {chart.load}={load}".strip() for load in own["spelled"]], texts)
             offset = (-5, 5) if place % 2 == 0 else (6, -10)
             for load, *at in zip(own["spelled"], x, y, strict=True):
-                axes.annotate(load, tuple(at), offset, textcoords="offset points", ha="center", fontsize=8, color=palette[side])
+                axes.annotate(
+                    load, tuple(at), offset, textcoords="offset points", ha="center", fontsize=8, color=palette[side]
+                )
         scales.value_axis(axes, "y", points[latency] / scale, from_zero=True, log_from=10)
         scales.value_axis(axes, "x", points["value"], from_zero=True, log_from=math.inf)
         kind, _, statistic = latency.partition("_")
         axes.set_title(f"{statistic} {scales.axis_title(_LATENCY_WORDS[kind], unit)}", loc="left", color=style.MUTED)
         axes.grid()
-    axes.set_xlabel(f"{scales.axis_title(chart.quantity, chart.unit)}; points are marked with {shorten(chart.load, 20)}")
+    axes.set_xlabel(
+        f"{scales.axis_title(chart.quantity, chart.unit)}; points are marked with {shorten(chart.load, 20)}"
+    )
     return axes
 
 
@@ -120,4 +133,6 @@ def _lead_strip(axes: Axes, leads: pd.DataFrame, points: pd.DataFrame, palette: 
         start, end = edges[np.searchsorted(places, [lead.first, lead.last]) + np.array([0, 1])]
         strip = axes.axvspan(start, end, 1 - _STRIP, 1, color=palette[lead.side], linewidth=0)
         style.name_marks([strip], [lead.side], ["leads here"])
-    axes.annotate("in the lead", (1, 1), (0, 3), "axes fraction", "offset points", ha="right", fontsize=8, color=style.MUTED)
+    axes.annotate(
+        "in the lead", (1, 1), (0, 3), "axes fraction", "offset points", ha="right", fontsize=8, color=style.MUTED
+    )

@@ -28,7 +28,9 @@ def levels(chart: Levels) -> Axes:
     dots = axes.scatter(runs, values, 11, style.MUTED, linewidth=0, zorder=3)
     style.name_marks(dots, chart.runs[runs], [quantity(value, chart.unit) for value in chart.data["value"]])
     for level in chart.levels.itertuples():
-        axes.hlines(level.value / scale, level.start - 0.5, level.end + 0.5, colours[level.verdict], linewidth=2.2, zorder=4)
+        axes.hlines(
+            level.value / scale, level.start - 0.5, level.end + 0.5, colours[level.verdict], linewidth=2.2, zorder=4
+        )
     axes.update_datalim([(0, values.median() * (1 + side * _LEAST_MARGIN)) for side in (-1, 1)])
     axes.autoscale_view()
     scales.value_axis(axes, "y", values, from_zero=False, log_from=_LOG_FROM)

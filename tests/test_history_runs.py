@@ -1,0 +1,191 @@
+"""Runs are found and ordered in tables and folders as people keep them."""
+
+import datetime
+import json
+import random
+
+import pytest
+from histories import RUNS, STEP_AT, SUITE, changes, commit, day, one_run, stepped, table
+
+from analysis import InputError, history, load
+
+SHUFFLED = random.Random(0).sample(range(RUNS), RUNS)
+NEWEST_FIRST = range(RUNS)[::-1]
+
+
+def moment(run, seconds=0):
+    return datetime.datetime.combine(day(run), datetime.time(2), datetime.UTC) + datetime.timedelta(seconds=seconds)
+
+
+def assert_only_decode_changed(result, run):
+    assert changes(result) == [("decode", run, "slower")]
+    assert (len(result.runs), result.series["runs"].tolist()) == (RUNS, [RUNS, RUNS])
+
+
+TABLES = {
+    "commits": ("commit", commit, None, commit(STEP_AT)),
+    "hashes under any name": ("what", lambda run: commit(run)[:9], None, commit(STEP_AT)[:9]),
+    "shuffled": ("git_sha,date", lambda run: f"{commit(run)},{day(run)}", SHUFFLED, commit(STEP_AT)),
+    "dates": ("date", day, SHUFFLED, "2026-02-04"),
+    "day first": ("Date", lambda run: f"{day(run):%d/%m/%Y}", SHUFFLED, "2026-02-04"),
+    "month first": ("Date", lambda run: f"{day(run):%m/%d/%y}", SHUFFLED, "2026-02-04"),
+    "compact": ("date", lambda run: f"{day(run):%Y%m%d}", SHUFFLED, "2026-02-04"),
+    "words": ("when", lambda run: f"{day(run):%d %b %Y}", SHUFFLED, "2026-02-04"),
+    "as git writes": ("date", lambda run: f"{moment(run):%a %b %d %H:%M:%S %Y %z}", SHUFFLED, "2026-02-04T02:00:00Z"),
+    "as date writes": ("date", lambda run: f"{moment(run):%a %b %d %H:%M:%S UTC %Y}", SHUFFLED, "2026-02-04T02:00:00Z"),
+    "epoch": ("timestamp", lambda run: int(moment(run).timestamp()), SHUFFLED, "2026-02-04T02:00:00Z"),
+    "several a day, newest first": ("commit,date", lambda run: f"{commit(run)},{day(run // 4)}", NEWEST_FIRST, commit(STEP_AT)),
+    "builds": ("build", lambda run: 95 + run, NEWEST_FIRST, "110"),
+    "run numbers": ("run", lambda run: run + 1, None, "16"),
+    "versions": ("version", lambda run: f"1.{run}", None, "1.15"),
+    "authors and messages": (
+        "commit,author,message,runner",
+        lambda run: f"{commit(run)},dev{run % 3},Change number {run},vm-{run * 7}",
+        None,
+        commit(STEP_AT),
+    ),
+    "a commit on two nights": ("commit,date", lambda run: f"{commit(run // 2)},{day(run)}", SHUFFLED, f"{commit(7)} (2)"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("header", "start", "runs", "expected"), TABLES.values(), ids=TABLES)
+def test_tables(header, start, runs, expected, write):
+    path = write("a.csv", table(SUITE, f"{header},benchmark,time_ms", start, runs))
+    assert_only_decode_changed(history(path), expected)
+    assert_only_decode_changed(history(load(path)), expected)
+
+
+@pytest.mark.parametrize("with_commit", [True, False])
+def test_rows_stamped_one_by_one_are_one_run_and_repeats_take_their_median(with_commit, write):
+    rows = [
+        f"{commit(run) if with_commit else 'main'},{moment(run, 40 * (3 * case + repeat)).isoformat()},{name},{values[run] * factor}"
+        for run in range(RUNS)
+        for case, (name, values) in enumerate(SUITE.items())
+        for repeat, factor in enumerate([5, 1, 0.99])
+    ]
+    result = history(write("a.csv", "\n".join(["ref,timestamp,benchmark,time_ms", *rows])))
+    assert (len(result.runs), len(result.changes)) == (RUNS, 1)
+    assert result.points["value"].head(RUNS).tolist() == pytest.approx(SUITE["decode"] / 1000)
+
+
+def test_wide_tables(write):
+    rows = "".join(f"{day(run)},{SUITE['decode'][run]},{SUITE['encode'][run]}\n" for run in SHUFFLED)
+    assert_only_decode_changed(history(write("a.csv", f"date,decode_ms,encode_ms\n{rows}")), "2026-02-04")
+    lines = [
+        ["benchmark", *map(day, range(RUNS))],
+        *([name, *(f"{v:.3f} ms" for v in own)] for name, own in SUITE.items()),
+    ]
+    path = write("b.csv", "".join(",".join(map(str, line)) + "\n" for line in lines))
+    assert_only_decode_changed(history(path), "2026-02-04")
+
+
+def test_rows_alone(write):
+    result = history(write("a.csv", table(SUITE, "suite,benchmark,time_ms", lambda run: "all")))
+    assert (changes(result), result.order) == ([("all decode", "run 16", "slower")], "the order of their rows")
+
+
+def test_order_names_any_column(write):
+    path = write("a.csv", table(SUITE, "sprint,date,benchmark,time_ms", lambda run: f"{run},{day(-run)}", SHUFFLED))
+    assert_only_decode_changed(history(path, order="Sprint"), "15")
+    assert history(path, order="sprint").order == "sprint"
+    with pytest.raises(InputError, match="no label 'sprnt'"):
+        history(path, order="sprnt")
+
+
+def test_dates_that_could_be_either_way_round_are_a_doubt(write):
+    path = write(
+        "a.csv", table(SUITE, "date,benchmark,time_ms", lambda run: f"{run % 6 + 1}/{run // 6 + 1}/2026", SHUFFLED)
+    )
+    assert any(note.doubt and "month first" in note.message for note in history(path).notes)
+
+
+def test_machines_are_separate_series(write):
+    fast, slow = (table({"decode": own}, "", lambda run, h=host: f"{day(run)},{h}") for host, own in
+                  (("a100", SUITE["decode"]), ("t4", SUITE["encode"] * 9)))  # fmt: skip
+    result = history(write("a.csv", f"date,host,benchmark,time_ms{fast}{slow.lstrip()}"))
+    assert (changes(result), len(result.series)) == ([("a100 decode", "2026-02-04", "slower")], 2)
+
+
+FOLDERS = {
+    "numbers": (lambda run: [f"night-{run}.csv"], "night-15.csv"),
+    "dates": (lambda run: [f"{day(run)}.csv"], "2026-02-04.csv"),
+    "a hash before the date": (lambda run: [f"{commit(run)[:10]}_{day(run):%Y%m%d}.csv"], commit(STEP_AT)[:10]),
+    "a number before the hash": (lambda run: [f"{run:03}-{commit(run)[:10]}.csv"], commit(STEP_AT)[:10]),
+    "descriptions": (lambda run: [f"{run}-{'abcdefghijklmnopqrstuvwxyz'[-run] * 3}x.csv"], "15-lllx.csv"),
+    "versions": (lambda run: [f"v1.{run}.0.csv"], "v1.15.0.csv"),
+    "a folder of repeats": (lambda run: [f"{day(run)}/run{n}.csv" for n in (1, 2, 3)], "2026-02-04"),
+    "numbered repeats": (lambda run: [f"build{run}/{n}.csv" for n in range(7)], "build15"),
+    "repeats beside each other": (lambda run: [f"{day(run)}_rep{n}.csv" for n in (1, 2, 3)], "2026-02-04"),
+    "years and months": (lambda run: [f"{day(run):%Y/%m/%d}/results.csv"], "02/04/results.csv"),
+}
+
+
+@pytest.mark.parametrize(("names", "expected"), FOLDERS.values(), ids=FOLDERS)
+def test_folders(names, expected, write, tmp_path):
+    for run in range(RUNS):
+        for repeat, name in enumerate(names(run)):
+            write(f"runs/{name}", one_run(run, 1 + repeat / 1000))
+    result = history(tmp_path / "runs")
+    assert_only_decode_changed(result, expected)
+    assert not any(note.doubt for note in result.notes)
+
+
+@pytest.mark.parametrize("name", ["{machine}/{day}.csv", "{day}/{machine}.csv", "{machine}_{run}.csv"])
+def test_what_recurs_in_files_names_tells_series_apart(name, write, tmp_path):
+    for run in range(RUNS):
+        write("runs/" + name.format(machine="a100", day=day(run), run=run), one_run(run))
+        write("runs/" + name.format(machine="t4", day=day(run), run=run), one_run(run % STEP_AT, 3))
+    result = history(tmp_path / "runs")
+    assert (len(result.runs), len(result.series)) == (RUNS, 4)
+    assert ["a100" in file for file in result.changes["file"]] == [True]
+
+
+def test_a_file_for_each_benchmark(write, tmp_path):
+    for name, values in SUITE.items():
+        write(f"runs/{name}.csv", "date,time_ms\n" + "".join(f"{day(run)},{values[run]}\n" for run in range(RUNS)))
+    assert changes(history(tmp_path / "runs")) == [("decode.csv", "2026-02-04", "slower")]
+
+
+def test_equal_files_are_runs_of_their_own(write, tmp_path, benchbook):
+    for run in range(RUNS):
+        write(f"runs/{run}.csv", f"case,time_ms\na,{12.3456789 if run < RUNS - 5 else 16.54321}\n")
+    assert benchbook("history", tmp_path / "runs", "--fail-if-slower", 10).status == 1
+
+
+def test_hashes_alone_have_no_order_but_that_of_the_command_line(write, tmp_path):
+    paths = [write(f"runs/{commit(run)}.csv", one_run(run)) for run in range(RUNS)]
+    assert any(note.doubt and "hashes" in note.message for note in history(tmp_path / "runs").notes)
+    assert_only_decode_changed(history(*paths), commit(STEP_AT))
+
+
+def google_benchmark(run, host):
+    rows = [{"name": name, "real_time": own[run], "time_unit": "ms"} for name, own in SUITE.items()]
+    return json.dumps({"context": {"date": moment(run).isoformat(), "host_name": host}, "benchmarks": rows}, indent=1)
+
+
+def test_a_recorded_date_beats_the_name_and_rented_hosts_are_one_machine(write, tmp_path):
+    for name, run in enumerate(SHUFFLED):
+        write(f"runs/{name}.json", google_benchmark(run, f"runner-{run}"))
+    result = history(tmp_path / "runs")
+    assert_only_decode_changed(result, f"{SHUFFLED.index(STEP_AT)}.json")
+    assert result.order == "the dates that their files record"
+
+
+def test_hosts_that_take_turns_are_separate_series(write, tmp_path):
+    for run in range(RUNS):
+        write(f"runs/{run}.json", google_benchmark(run, "ab"[run % 2]))
+    assert sorted(changes(history(tmp_path / "runs"))) == [
+        ("decode a", "16.json", "slower"),
+        ("decode b", "15.json", "slower"),
+    ]
+
+
+def test_a_log_may_state_its_commit_and_date(write, tmp_path):
+    for name, run in enumerate(SHUFFLED):
+        write(f"runs/{name}.txt", f"commit: {commit(run)}\ndate: {day(run)}\n\n{one_run(run)}")
+    assert_only_decode_changed(history(tmp_path / "runs"), commit(STEP_AT))
+
+
+def test_one_run_is_no_history(write):
+    with pytest.raises(InputError, match="only one run"):
+        history(write("a.csv", one_run(0)))

@@ -1,0 +1,90 @@
+"""The search for changes of level."""
+
+import numpy as np
+import pytest
+from histories import noisy, stepped
+from hypothesis import given
+from hypothesis import strategies as st
+
+from analysis.metrics.history.steps import find_steps
+
+
+def places(values):
+    return [step.at for step in find_steps([np.asarray(values, dtype=float)])[0]]
+
+
+def noise(rng, kind, runs=100):
+    values = rng.normal(0, 0.02, runs)
+    if kind == "spikes":
+        values += np.log(rng.uniform(1.2, 2, runs)) * (rng.random(runs) < 0.05)
+    if kind == "two machines":
+        values += 0.2 * (rng.random(runs) < 0.25)
+    if kind == "sticky":
+        for run in range(1, runs):
+            values[run] = values[run - 1] / 2 + values[run] * 0.75**0.5
+    return values
+
+
+def with_steps(rng, values):
+    starts = sorted(rng.choice(np.arange(8, 88, 16), rng.integers(1, 4), replace=False))
+    starts = [start + rng.integers(8) for start in starts]
+    for start in starts:
+        values[start:] += rng.choice([-1, 1]) * np.exp(rng.uniform(*np.log(np.log([1.05, 1.3]))))
+    return np.exp(values), starts
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_error_rates_on_simulated_histories(seed):
+    rng, kinds = np.random.default_rng(seed), ["steady", "spikes", "sticky"] * 100
+    quiet = find_steps([np.exp(noise(rng, kind)) for kind in kinds])
+    series, truths = zip(*(with_steps(rng, noise(rng, kind)) for kind in kinds), strict=True)
+    found = find_steps(series)
+    hits = sum(
+        any(abs(step.at - start) <= 2 for step in own)
+        for own, true in zip(found, truths, strict=True)
+        for start in true
+    )
+    assert np.mean([bool(own) for own in quiet]) <= 0.03
+    assert hits >= 0.95 * sum(map(len, truths))
+    assert hits >= 0.95 * sum(map(len, found))
+
+
+def test_a_mixed_pool_of_machines_and_a_coarse_timer_show_few_changes():
+    rng = np.random.default_rng(0)
+    pool = [np.exp(noise(rng, "two machines")) for _ in range(100)]
+    assert sum(map(bool, find_steps(pool))) <= 4
+    assert not any(find_steps([rng.normal(10.2, 0.3, 100).round() for _ in range(100)]))
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([5] * 20, []),
+        ([0] * 20, []),
+        ([5] * 3 + [7] * 3, [3]),
+        ([5] * 3 + [7] * 2, []),
+        ([5] * 18 + [9] * 2, []),
+        ([9] * 2 + [5] * 18, []),
+        ([5] * 9 + [9] * 2 + [5] * 9, []),
+        ([5] * 9 + [9] * 3 + [5] * 9, [9, 12]),
+        ([0] * 10 + [3] * 10, [10]),
+        ([1000] * 10 + [1005] * 10, []),
+        ([1000] * 10 + [1020] * 10, [10]),
+    ],
+)
+def test_exact_values(values, expected):
+    assert places(values) == expected
+
+
+def test_a_spike_beside_a_step_widens_the_range():
+    values = stepped()
+    values[14] = 40
+    ((step,),) = find_steps([values])
+    assert (step.earliest, step.latest, step.gradual) == (14, 15, False)
+
+
+@given(st.floats(1e-9, 1e9), st.integers(0, 99))
+def test_units_direction_and_neighbours_decide_nothing(scale, seed):
+    values = stepped(seed=seed)
+    assert places(values) == places(values * scale) == places(1 / values) == [15]
+    assert find_steps([noisy([1] * 24, 0.3), values, values[:9]])[1] == find_steps([values])[0]
