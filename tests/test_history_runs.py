@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from histories import RUNS, STEP_AT, SUITE, changes, commit, day, one_run, stepped, table
+from histories import RUNS, STEP_AT, SUITE, changes, commit, day, one_run, table
 
 from analysis import InputError, history, load
 

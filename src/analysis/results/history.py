@@ -140,6 +140,7 @@ def history(logs: Logs, options: HistoryOptions) -> History:
     moves = events.find_events(steps, traced.points, tracks)
     notes = [
         *checks.machine_doubts(moves, timeline.runs),
+        *_unused_metrics(logs, metrics, options),
         *checks.doubts(facts, options.limits),
         *checks.odd_run_notes(events.odd_runs(traced, steps, tracks, upward), timeline.runs),
     ]
@@ -163,15 +164,23 @@ def history(logs: Logs, options: HistoryOptions) -> History:
 
 
 def _metrics(logs: Logs, options: HistoryOptions) -> list[Metric]:
-    """Unless some are named: all that were measured, and of profiles their GPU time."""
+    """Unless some are named: all that can be called better or worse, and of profiles their GPU time."""
     metrics = choose_metrics([logs], options.metrics)
     if not options.metrics:
-        metrics = list(dict.fromkeys([*metrics, *filter(may_be_main, available_metrics(logs))]))
+        others = (metric for metric in available_metrics(logs) if metric.is_speed or metric.has_known_direction)
+        metrics = list(dict.fromkeys([*metrics, *filter(may_be_main, others)]))
     if not options.higher_is_better:
         return metrics
     if all(metric.has_known_direction and not metric.higher_is_better for metric in metrics):
         raise InputError(f"More {metrics[0]} is never better. Leave out --higher-is-better, or pick another --metric.")
     return [metric if metric.has_known_direction else metric._replace(higher_is_better=True) for metric in metrics]
+
+
+def _unused_metrics(logs: Logs, metrics: list[Metric], options: HistoryOptions) -> list[Note]:
+    others = {metric.name for metric in available_metrics(logs)} - {metric.name for metric in metrics}
+    return (
+        [Note(f"--metric picks another, or all: {listing(sorted(others))}.")] if others and not options.metrics else []
+    )
 
 
 def _causes(steps: pd.DataFrame, traced: Traced, logs: Logs, metric: Metric) -> dict[int, Explanation]:

@@ -51,11 +51,12 @@ def trace_series(rows: Labelled, metrics: Sequence[Metric]) -> Traced:
     labels = rows.labels.loc[:, rows.labels.ne("").any()]
     matched = match_rows(Labelled(labels, rows.data).with_label("metric", rows.data["metric"]))
     series = Labelled(matched.labels.iloc[:, :-1], matched.labels.iloc[:, -1].to_frame("metric"))
-    points = matched.repeats.groupby(["case", "side"], as_index=False)["value"].median()
+    repeats = matched.repeats[matched.repeats["failure"] == ""]
+    points = repeats.groupby(["case", "side"], as_index=False)["value"].median()
     observed = matched.observed
     failed = observed[observed["failure"] != ""].drop_duplicates(["case", "side"])[["case", "side", "failure"]]
     failed = failed.merge(points, how="left_anti", on=["case", "side"]).sort_values(["case", "side"])
     unmatched = set(observed.loc[observed["failure"] == "", "case"]) - set(points["case"].unique())
     names = series.names()[sorted(unmatched)]
     note = Note(f"Left out, as their runs print no statistic in common: {listing(names, 4)}.", doubt=True)
-    return Traced(series, points, failed, matched.repeats, [note] if unmatched else [])
+    return Traced(series, points, failed, repeats, [note] if unmatched else [])

@@ -108,7 +108,7 @@ def _overview(result: History) -> Events:
     moves = result.moves
     busiest = moves.loc[(moves["slower"] + moves["faster"]).idxmax()]
     name = result.timeline.at[busiest["run"], "short"]
-    title = f"The most series to change at one run are {busiest['slower'] + busiest['faster']:,}, at {name}"
+    title = f"{busiest['slower'] + busiest['faster']:,} series changed at {name}, and no more at any other run"
     return Events(title, moves[["run", "slower", "faster"]], runs=result.timeline["short"])
 
 

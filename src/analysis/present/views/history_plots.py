@@ -36,9 +36,7 @@ def gallery(result: History) -> Iterator[Block]:
     if cards.empty:
         return
     points = _points(result, cards.index)
-    title = (
-        "Each series over all runs, worst first. A red level follows a change for the worse, a blue one for the better."
-    )
+    title = "Each series, worst first. A level is orange after a change for the worse, blue for the better."
     yield Gallery(
         title,
         points,

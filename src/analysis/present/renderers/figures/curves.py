@@ -41,6 +41,7 @@ def curves(chart: Curves) -> Axes:
         axes.grid()
         if number > len(panels) - columns:
             axes.set_xlabel(shorten(chart.x_title, 60 // columns))
+    figure.get_layout_engine().set(w_pad=0.08)  # type: ignore[union-attr, call-arg]
     figure.supylabel(
         f"{scales.axis_title(chart.quantity, unit)}; {chart.better} is better", fontsize=10, color=style.MUTED
     )

@@ -9,6 +9,7 @@ from analysis.present.renderers.figures import style
 
 LOG_FROM = 30  # times from the least value to the most; on a linear axis the small ones would be lost
 _WIDE_RANGE = 300  # times; past this, only powers of ten get ticks
+_LOG_MARGIN = 0.1  # leaves room for marks along the top
 _UNITS = {
     "s": {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0},
     "B": {"B": 1.0, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30},
@@ -16,9 +17,9 @@ _UNITS = {
 
 
 def in_a_fitting_unit(values: pd.Series, unit: str) -> tuple[float, str]:
-    """What to divide values in `unit` by, so that a typical one is above 1, and the unit that they then have."""
+    """What to divide values in `unit` by, so that the largest has few digits, and the unit that they then have."""
     choices = _UNITS.get(unit, {unit: 1.0})
-    fitting = [name for name, scale in choices.items() if scale <= values.median()] or list(choices)[:1]
+    fitting = [name for name, scale in choices.items() if scale <= values.max() / 2] or list(choices)[:1]
     return choices[fitting[-1]], fitting[-1]
 
 
@@ -31,11 +32,11 @@ def value_axis(axes: Axes, which: str, values: pd.Series, *, from_zero: bool, lo
     """Logarithmic if the values span so many times. Call it after drawing."""
     axis = getattr(axes, f"{which}axis")
     if values.max() > log_from * values.min() > 0:
-        axes.set(**{f"{which}scale": "log"})
+        axes.set(**{f"{which}scale": "log", f"{which}margin": _LOG_MARGIN})
         is_wide = values.max() > _WIDE_RANGE * values.min()
         axis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=8))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
         if from_zero:
             axes.set(**{f"{which}lim": (0, values.max() * 1.08)})
     style.label_ticks(axis, short_number)
