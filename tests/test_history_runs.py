@@ -34,7 +34,7 @@ TABLES = {
     "as git writes": ("date", lambda run: f"{moment(run):%a %b %d %H:%M:%S %Y %z}", SHUFFLED, "2026-02-04T02:00:00Z"),
     "as date writes": ("date", lambda run: f"{moment(run):%a %b %d %H:%M:%S UTC %Y}", SHUFFLED, "2026-02-04T02:00:00Z"),
     "epoch": ("timestamp", lambda run: int(moment(run).timestamp()), SHUFFLED, "2026-02-04T02:00:00Z"),
-    "several a day, newest first": ("commit,date", lambda run: f"{commit(run)},{day(run // 4)}", NEWEST_FIRST, commit(STEP_AT)),
+    "newest first": ("commit,date", lambda run: f"{commit(run)},{day(run // 4)}", NEWEST_FIRST, commit(STEP_AT)),
     "builds": ("build", lambda run: 95 + run, NEWEST_FIRST, "110"),
     "run numbers": ("run", lambda run: run + 1, None, "16"),
     "versions": ("version", lambda run: f"1.{run}", None, "1.15"),
@@ -44,7 +44,7 @@ TABLES = {
         None,
         commit(STEP_AT),
     ),
-    "a commit on two nights": ("commit,date", lambda run: f"{commit(run // 2)},{day(run)}", SHUFFLED, f"{commit(7)} (2)"),
+    "run twice": ("commit,date", lambda run: f"{commit(run // 2)},{day(run)}", SHUFFLED, f"{commit(7)} (2)"),
 }  # fmt: skip
 
 
@@ -58,7 +58,8 @@ def test_tables(header, start, runs, expected, write):
 @pytest.mark.parametrize("with_commit", [True, False])
 def test_rows_stamped_one_by_one_are_one_run_and_repeats_take_their_median(with_commit, write):
     rows = [
-        f"{commit(run) if with_commit else 'main'},{moment(run, 40 * (3 * case + repeat)).isoformat()},{name},{values[run] * factor}"
+        f"{commit(run) if with_commit else 'main'},{moment(run, 40 * (3 * case + repeat)).isoformat()},"
+        f"{name},{values[run] * factor}"
         for run in range(RUNS)
         for case, (name, values) in enumerate(SUITE.items())
         for repeat, factor in enumerate([5, 1, 0.99])

@@ -9,13 +9,14 @@ import numpy as np
 
 from analysis.metrics.history.partition import SHORTEST_LEVEL, SPIKE, Floats
 
-_SURE = 4.7  # standard errors; chance gives less at the best of a few hundred places
+_SURE = 4.6  # standard errors; chance gives less at the best of a few hundred places
 _FEW_RUNS = 6  # noise that is judged from a few runs may be too low, so the bar rises by this over their number
 _MEDIAN_DEVIATION = 0.6745  # of normal noise
 _MOST_MEMORY = 0.95  # the correlation of neighbouring runs' noise; at 1 a level would mean nothing
 _MEMORY_LOST = 3  # over the number of runs: the share of that correlation that fitting one level hides
 _LEAST_VARIANCE = 0.6  # of the whole series'; two levels that are quieter than this were lucky
 _CHANCE_CLUSTER = 0.01  # spikes may fall together like a reported level in this share of series
+_TIGHT = 0.2  # of a step: how close to a level its runs are, if the noise does not allow more
 _HALFWAY, _FAR_PAST = 0.5, 3  # in steps: a run between these could pass for the other level
 
 
@@ -52,7 +53,7 @@ def strengths_of(series: Series, edges: list[int], smallest: float) -> list[floa
     memory = _memory(calm - np.repeat(np.add.reduceat(calm, edges[:-1]) / sizes, sizes), len(levels))
 
     def strength(span: Span, step: float) -> float:
-        if abs(step) <= smallest:
+        if abs(step) <= smallest or not _are_levels(residuals, span, max(SPIKE * series.noise, _TIGHT * abs(step))):
             return 0.0
         return min(_against_noise(calm, series.noise, span, memory), _against_spikes(residuals, span, step))
 
@@ -64,9 +65,15 @@ def _medians(values: Floats, edges: list[int]) -> Floats:
     return np.array([median(listed[start:end]) for start, end in pairwise(edges)])
 
 
+def _are_levels(residuals: Floats, span: Span, reach: float) -> bool:
+    """Spikes that fall together seldom have one height."""
+    parts = residuals[span.start : span.cut], residuals[span.cut : span.end]
+    return all(np.count_nonzero(np.abs(part) < reach) >= SHORTEST_LEVEL for part in parts)
+
+
 def _memory(residuals: Floats, levels: int) -> float:
     """The share of one run's noise that the next keeps."""
-    measured = max(residuals[1:] @ residuals[:-1], 0) / (residuals @ residuals or 1)
+    measured = max(float(residuals[1:] @ residuals[:-1]), 0) / (float(residuals @ residuals) or 1)
     return min(measured * (1 + _MEMORY_LOST * levels / len(residuals)), _MOST_MEMORY)
 
 

@@ -23,7 +23,7 @@ def score_series(series: Labelled, metrics: Sequence[Metric], lines: Sequence[Li
     numbers, changes = series.data["metric"], steps.groupby("case")
     whole = pd.Series([median(line.values.tolist() or [np.nan]) for line in lines], dtype=float)
     first, latest = changes["before"].first().combine_first(whole), changes["after"].last().combine_first(whole)
-    standing = steps[steps["status"] == STANDS].groupby("case")["remaining"].min().reindex(whole.index)
+    standing = steps[steps["status"] == STANDS].groupby("case")["speedup"].min().reindex(whole.index)
     data = pd.DataFrame({
         "name": _names(series, metrics),
         "number": numbers,

@@ -19,7 +19,7 @@ SMALLEST_STEP = 0.01  # nobody bisects for less, however exact the counter
 _BATCH_VALUES = 40_000  # searched at once; this many stay in the processor's cache
 _PROPOSED = 16  # the squared deviations that a cut must explain to be examined
 _PLAUSIBLE = 7  # squared deviations; a cut that fits worse by less may be the true one, at about 95%
-_TIE_BREAK = 0.1
+_TAIL = 2  # how much further distance still counts in a spike, by its logarithm
 _BELOW_LEAST = 0.1  # zero has no logarithm, and stands at this share of the least other value
 
 
@@ -87,8 +87,8 @@ def _misfits(series: Series, span: Span) -> Floats:
     parts = series.calm[span.start : span.cut], series.calm[span.cut : span.end]
     before, after = (median(part.tolist()) for part in parts)
     distances = np.abs(series.raw[span.start : span.end] - np.array([[before], [after]])) / series.noise
-    # A spike is as likely on either level, so it only breaks ties.
-    as_before, as_after = np.minimum(distances, SPIKE) ** 2 + _TIE_BREAK * np.log1p(distances)
+    # A spike is nearly as likely on either level, so it hardly counts.
+    as_before, as_after = np.minimum(distances, SPIKE) ** 2 + _TAIL * np.log1p(distances)
     return np.cumsum(as_before - as_after)[SHORTEST_LEVEL - 1 : -SHORTEST_LEVEL]
 
 
@@ -100,5 +100,5 @@ def _described(series: Series, span: Span) -> Step:
 
 def _is_gradual(calm: Floats, span: Span) -> bool:
     runs = np.arange(span.start, span.end)
-    with_slope, with_step = np.abs(np.corrcoef([calm[runs], runs, runs >= span.cut])[0, 1:])
+    with_slope, with_step = np.abs(np.corrcoef([calm[runs], runs, runs >= span.cut]))[0, 1:]
     return bool(with_slope > with_step)
