@@ -111,7 +111,7 @@ def test_which_regressions_stand(write):
     }
     slower = history(write("a.csv", table(series))).changes.query("verdict == 'slower'")
     assert slower[["benchmark", "status"]].to_numpy().tolist() == [
-        ["fixed", "undone"], ["halved", "stands"], ["again", "undone"], ["again", "stands"], 
+        ["fixed", "undone"], ["halved", "stands"], ["again", "undone"], ["again", "stands"],
         ["retired", "no longer run"],
     ]  # fmt: skip
 

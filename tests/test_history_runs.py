@@ -38,6 +38,10 @@ TABLES = {
     "builds": ("build", lambda run: 95 + run, NEWEST_FIRST, "110"),
     "run numbers": ("run", lambda run: run + 1, None, "16"),
     "versions": ("version", lambda run: f"1.{run}", None, "1.15"),
+    "hours": ("date,time", lambda run: f"{day(run // 3)},{8 + run % 3 * 4}:30", SHUFFLED, "2026-01-25T08:30:00Z"),
+    "a row's id and a library's version": (
+        "id,date,torch", lambda run: f"{run + 100},{day(run)},2.{run // STEP_AT}.0", None, "2026-02-04",
+    ),
     "authors and messages": (
         "commit,author,message,runner",
         lambda run: f"{commit(run)},dev{run % 3},Change number {run},vm-{run * 7}",
@@ -107,12 +111,20 @@ def test_machines_are_separate_series(write):
     assert (changes(result), len(result.series)) == ([("a100 decode", "2026-02-04", "slower")], 2)
 
 
+@pytest.mark.parametrize(("header", "values"), [("python", ["3.11", "3.12"]), ("branch", ["main", "next"])])
+def test_what_takes_turns_tells_series_apart(header, values, write):
+    path = write("a.csv", table(SUITE, f"date,{header},benchmark,time_ms", lambda run: f"{day(run)},{values[run % 2]}"))
+    assert history(path).series["runs"].tolist() == [RUNS // 2] * 4
+
+
 FOLDERS = {
     "numbers": (lambda run: [f"night-{run}.csv"], "night-15.csv"),
     "dates": (lambda run: [f"{day(run)}.csv"], "2026-02-04.csv"),
     "a hash before the date": (lambda run: [f"{commit(run)[:10]}_{day(run):%Y%m%d}.csv"], commit(STEP_AT)[:10]),
     "a number before the hash": (lambda run: [f"{run:03}-{commit(run)[:10]}.csv"], commit(STEP_AT)[:10]),
     "descriptions": (lambda run: [f"{run}-{'abcdefghijklmnopqrstuvwxyz'[-run] * 3}x.csv"], "15-lllx.csv"),
+    "day first": (lambda run: [f"{day(run):%d-%m-%Y}.csv"], "04-02-2026.csv"),
+    "underscores": (lambda run: [f"b_{day(run):%Y_%m_%d_0230}.csv"], "b_2026_02_04_0230.csv"),
     "versions": (lambda run: [f"v1.{run}.0.csv"], "v1.15.0.csv"),
     "a folder of repeats": (lambda run: [f"{day(run)}/run{n}.csv" for n in (1, 2, 3)], "2026-02-04"),
     "numbered repeats": (lambda run: [f"build{run}/{n}.csv" for n in range(7)], "build15"),

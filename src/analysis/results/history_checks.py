@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.metrics.compare.gate import Limits
 from analysis.metrics.history import unsettled
-from analysis.metrics.history.changes import Line
+from analysis.metrics.history.changes import RETIRED_AFTER, Line
 from analysis.metrics.history.events import OddRun
 from analysis.metrics.history.partition import SHORTEST_LEVEL
 from analysis.metrics.history.steps import FEWEST_RUNS
@@ -81,11 +81,11 @@ def judge(facts: Facts, limits: Limits, percents: pd.Series) -> Gate | None:
         f"since {facts.runs.at[run, 'short']} (limit {percents[case]:g}%)"
         for case, run, remaining in failing[["case", "run", "remaining"]].itertuples(index=False)
     )
-    current = [line for case, line in enumerate(facts.lines) if not line.missed and pd.notna(percents[case])]
-    unchecked = sum(len(line.values) < FEWEST_RUNS for line in current)
-    if not reasons and unchecked == len(current):
+    gated = [line for case, line in enumerate(facts.lines) if pd.notna(percents[case])]
+    unchecked = sum(len(line.values) < FEWEST_RUNS and not line.missed for line in gated)
+    if not reasons and not any(len(line.values) >= FEWEST_RUNS and line.missed < RETIRED_AFTER for line in gated):
         advice = "Until then, gate with `benchbook compare`."
-        raise InputError(f"The gate has nothing to judge: no series in the latest run has {FEWEST_RUNS} runs. {advice}")
+        raise InputError(f"The gate has nothing to judge: no current series has {FEWEST_RUNS} runs. {advice}")
     return Gate(limits, reasons, unchecked)
 
 

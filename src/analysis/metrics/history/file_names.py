@@ -12,7 +12,9 @@ from analysis.metrics.history.steps import FEWEST_RUNS
 from analysis.metrics.short_names import short_paths
 
 RECURS = 3  # runs; what fewer share does not name a series
-_DATE = r"(?<!\d)(?:19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d(?:[T_-][0-2]\d[-_.:]?[0-5]\d(?:[-_.:]?[0-5]\d)?Z?)?(?!\d)"
+MOSTLY = 0.8  # of paths or values; the others are slips, or strays such as `latest.csv`
+_DAY = r"(?:(?:19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d|[0-3]\d[-.][0-3]\d[-.]20\d\d)"
+_DATE = rf"(?<!\d){_DAY}(?:[T_-][0-2]\d[-_.:]?[0-5]\d(?:[-_.:]?[0-5]\d)?Z?)?(?!\d)"
 _HASH = r"(?<![^\W_])(?=[0-9a-f]*\d)(?=[0-9a-f]*[a-f])[0-9a-f]{7,40}(?![^\W_])"
 _STAMP = re.compile(
     rf"(?:(?<![^\W_])\d+[-_])?(?:{_DATE}|{_HASH})(?:[-_/](?:{_DATE}|{_HASH}|\d+(?=[-_/])))*(?:[-_]\d+\b)?"
@@ -45,7 +47,9 @@ def place_files(sources: Sequence[str]) -> dict[str, Place]:
             for path, (start, end) in zip(paths, spans, strict=True)
         ]
         if _recur(rests, found):
-            marks, kinds = found, rests if _alternate(rests, found) else kinds
+            marks = found
+            if _alternate(rests, found):
+                kinds = rests
             break
     names = _run_names(paths, marks)
     return {
@@ -68,8 +72,9 @@ def natural_order(name: str) -> str:
 def _candidate_marks(paths: list[str]) -> Iterator[list[tuple[int, int]]]:
     """Where each path may name its run: by a date or a hash, by a number, or by its folder."""
     stamps = [_STAMP.search(path) for path in paths]
-    if all(stamps) and len({stamp[0] for stamp in stamps if stamp}) > 1:
-        yield [stamp.span() for stamp in stamps if stamp]
+    found = [stamp[0] for stamp in stamps if stamp]
+    if len(found) >= MOSTLY * len(paths) and len(set(found)) > 1:
+        yield [stamp.span() if stamp else (0, len(path)) for stamp, path in zip(stamps, paths, strict=True)]
     numbers = [list(_NUMBER.finditer(path)) for path in paths]
     from_the_left, last = zip(*numbers, strict=False), zip(*(own[-1:] for own in numbers), strict=False)
     # Of two numbers that both have enough values, the first counts runs and the second repeats.
@@ -81,7 +86,7 @@ def _candidate_marks(paths: list[str]) -> Iterator[list[tuple[int, int]]]:
 
 def _recur(kinds: list[str], marks: list[str]) -> bool:
     runs_of_each = Counter(kind for kind, _ in set(zip(kinds, marks, strict=True)))
-    return len(set(marks)) > 1 and median(runs_of_each.values()) >= min(RECURS, len(set(marks)))
+    return len(set(marks)) > 1 and median(map(runs_of_each.__getitem__, kinds)) >= min(RECURS, len(set(marks)))
 
 
 def _alternate(kinds: list[str], marks: list[str]) -> bool:
@@ -103,4 +108,4 @@ def _run_names(paths: list[str], marks: list[str]) -> dict[str, str]:
 
 def _found(pattern: str, text: str) -> str:
     match = re.search(pattern, text)
-    return match[0].replace("/", "-") if match else ""
+    return re.sub("[/_]", "-", match[0]) if match else ""

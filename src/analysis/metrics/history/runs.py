@@ -16,6 +16,7 @@ from analysis.model.wording import listing
 
 _ONE_SITTING = pd.Timedelta(minutes=10)  # between the rows of one run of a suite, each stamped as it ends
 _MOSTLY = 0.8  # of a run's cases have one value of a label that only describes the run
+_VERSION = re.compile(r"v?\d+\.\d+\S*")
 _LONG_HASH = re.compile(r"^([0-9a-f]{8})[0-9a-f]{4,56}\b")
 
 
@@ -86,13 +87,23 @@ def _without_descriptions(rows: Labelled) -> tuple[Labelled, list[Note]]:
 
 
 def _describes_runs(label: str, rows: Labelled) -> bool:
-    if not mentions(label, "about_a_run"):
-        if mentions(label, "name", "setting") and not is_one_of(label, "machine"):
-            return False
-        if rows.data["name"].groupby(rows.labels[label]).nunique().median() >= RECURS:
-            return False
+    if not _may_describe_runs(label, rows):
+        return False
     others = rows.only_labels([other for other in rows.labels if other != label])
     return (rows.labels[label].groupby([rows.data["name"], others.case_numbers()]).nunique() == 1).mean() >= _MOSTLY
+
+
+def _may_describe_runs(label: str, rows: Labelled) -> bool:
+    """By its name, by holding versions that follow each other, or by having values that seldom recur."""
+    values, is_about = rows.labels[label], mentions(label, "about_a_run")
+    if mentions(label, "name", "setting") and not (is_about or is_one_of(label, "machine", "number")):
+        return False
+    if all(map(_VERSION.fullmatch, values.unique())):
+        over_time = values[rows.data["date"].sort_values(kind="stable").index]
+        return (over_time != over_time.shift()).sum() < 2 * values.nunique()  # those that take turns are a matrix
+    if is_about:
+        return True
+    return rows.data["name"].groupby(values).transform("nunique").median() < RECURS
 
 
 def _visits(rows: Labelled) -> pd.Series:

@@ -1,12 +1,13 @@
 """When and where each observation was made, from its labels, from what its file records, or from its file's path."""
 
 import re
+from functools import reduce
 from typing import NamedTuple
 
 import pandas as pd
 
 from analysis.metrics.history.dates import is_date, is_epoch, parse_dates
-from analysis.metrics.history.file_names import RECURS, kinds_of, place_files
+from analysis.metrics.history.file_names import MOSTLY, RECURS, kinds_of, place_files
 from analysis.metrics.history.steps import FEWEST_RUNS
 from analysis.model.labels import Labelled, find_label
 from analysis.model.logs import Logs
@@ -14,7 +15,7 @@ from analysis.model.notes import Note
 from analysis.model.vocabulary import is_one_of, mentions, without
 
 _HASH = re.compile(r"[0-9a-f]{7,64}")
-_MOSTLY = 0.8  # of a label's values must be dates; the others are slips
+_TIME_OF_DAY = re.compile(r"[0-2]?\d:[0-5]\d(:[0-5]\d)?( ?[AP]M)?")
 
 
 class Stamped(NamedTuple):
@@ -36,19 +37,26 @@ def stamp(rows: Labelled, logs: Logs, order: str | None) -> Stamped:
     of_files = files.loc[rows.data["source"]].set_axis(rows.data.index)
     values = {label: [value for value in rows.labels[label].unique() if value] for label in rows.labels}
     dates = sorted((label for label in values if _holds_dates(label, values[label])), key=lambda n: -len(values[n]))
+    times = [label for label, own in values.items() if dates and own and all(map(_TIME_OF_DAY.fullmatch, own))]
     commits = [label for label in values if label not in dates and _holds_commits(label, values[label])]
     named_by = find_label(order, values) if order else ""
     if not (order or commits or dates):
         named_by = _build_label(values, files["run"].nunique())
 
     commit = rows.labels[commits[0]] if commits else of_files["commit"]
-    text, dated_by = _date_texts(rows.labels[dates[0]] if dates else None, of_files)
+    text, dated_by = _date_texts(rows.labels[dates[:1] + times[:1]], of_files)
     moments, is_ambiguous = parse_dates(list(text.unique()))
     data = {"commit": commit, "date": text.map(moments), "file_run": of_files["run"]}
     stamped = rows.with_data(name=rows.labels[named_by] if named_by else commit, **data)
     if _are_parallel(stamped.data, bool(dates)):
         of_files = of_files.assign(kind=rows.data["source"].map(kinds_of(list(files.index))))
-    taken = {named_by, *commits[:1], *dates[:1], *(label for label in dates if mentions(label, "moment", "time"))}
+    taken = {
+        named_by,
+        *commits[:1],
+        *dates[:1],
+        *times,
+        *(label for label in dates if mentions(label, "moment", "time")),
+    }
     stamped = _with_file_labels(stamped.only_labels([label for label in values if label not in taken]), of_files, logs)
     doubt = Note(
         "The dates are read with the month first, though it may be the day. Write them as 2026-01-31.", doubt=True
@@ -75,7 +83,7 @@ def _holds_dates(label: str, values: list[str]) -> bool:
     if not is_named and (len(values) < RECURS or is_one_of(label, "build", "commit")):
         return False
     dated = sum(is_date(value) or (is_named and is_epoch(value)) for value in values)
-    return dated >= _MOSTLY * len(values) > 0
+    return dated >= MOSTLY * len(values) > 0
 
 
 def _holds_commits(label: str, values: list[str]) -> bool:
@@ -92,12 +100,12 @@ def _build_label(values: dict[str, list[str]], files: int) -> str:
     return best if best and len(values[best]) >= max(files, 2) else ""
 
 
-def _date_texts(own: pd.Series | None, of_files: pd.DataFrame) -> tuple[pd.Series, str]:
-    """The dates, and where they are from."""
-    if own is not None:
-        return own, "their dates"
-    is_named, is_recorded = ((of_files[column] != "").all() for column in ("date_in_name", "date"))
-    if is_named and not is_recorded:
+def _date_texts(own: pd.DataFrame, of_files: pd.DataFrame) -> tuple[pd.Series, str]:
+    """The dates, and where they are from. A table may keep the day and the time in columns of their own."""
+    if columns := [own[label] for label in own]:
+        return reduce(lambda day, time: day + " " + time, columns), "their dates"
+    named, recorded = ((of_files[column] != "").mean() for column in ("date_in_name", "date"))
+    if named > recorded:
         return of_files["date_in_name"], "the dates in their files' names"
     return of_files["date"], "the dates that their files record"
 
