@@ -33,6 +33,7 @@ TABLES = {
     "words": ("when", lambda run: f"{day(run):%d %b %Y}", SHUFFLED, "2026-02-04"),
     "as git writes": ("date", lambda run: f"{moment(run):%a %b %d %H:%M:%S %Y %z}", SHUFFLED, "2026-02-04T02:00:00Z"),
     "as date writes": ("date", lambda run: f"{moment(run):%a %b %d %H:%M:%S UTC %Y}", SHUFFLED, "2026-02-04T02:00:00Z"),
+    "a spreadsheet's": ("date", lambda run: 46042 + run, SHUFFLED, "2026-02-04"),
     "epoch": ("timestamp", lambda run: int(moment(run).timestamp()), SHUFFLED, "2026-02-04T02:00:00Z"),
     "newest first": ("commit,date", lambda run: f"{commit(run)},{day(run // 4)}", NEWEST_FIRST, commit(STEP_AT)),
     "builds": ("build", lambda run: 95 + run, NEWEST_FIRST, "110"),

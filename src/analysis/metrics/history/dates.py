@@ -13,6 +13,7 @@ _SHAPES = re.compile(
     re.IGNORECASE,
 )
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
+_SERIAL = re.compile(r"[45]\d{4}(\.\d+)?")  # a spreadsheet's days, from 2009 to 2064
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
 _TIME_IN_A_NAME = re.compile(r"(\d{4}\D?\d\d\D?\d\d)[T_-](\d\d)[-_.]?(\d\d)(?:[-_.]?(\d\d))?Z?")
 _ZONE_NAME = re.compile(r" (?!AM|PM)[A-Z]{3,4}\b")  # ambiguous, and the same throughout a log
@@ -30,9 +31,9 @@ def is_date(text: str) -> bool:
     return bool(_SHAPES.fullmatch(text))
 
 
-def is_epoch(text: str) -> bool:
-    """Whether it could count seconds since 1970, or thousandths of them and so on."""
-    return bool(_EPOCH.fullmatch(text))
+def counts_time(text: str) -> bool:
+    """Whether it could be a date as a number: a spreadsheet's, or the seconds or smaller units since 1970."""
+    return bool(_EPOCH.fullmatch(text) or _SERIAL.fullmatch(text))
 
 
 def parse_dates(texts: list[str]) -> Dates:
@@ -47,7 +48,9 @@ def parse_dates(texts: list[str]) -> Dates:
 
 
 def _plain(text: str) -> str:
-    if is_epoch(text):
+    if _SERIAL.fullmatch(text):
+        return pd.to_datetime(float(text), unit="D", origin="1899-12-30").round("s").isoformat()
+    if _EPOCH.fullmatch(text):
         return pd.Timestamp(int(text[:10]), unit="s").isoformat()
     if match := _TIME_IN_A_NAME.fullmatch(text):
         return f"{match[1]} {match[2]}:{match[3]}:{match[4] or '00'}"

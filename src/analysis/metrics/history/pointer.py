@@ -11,7 +11,7 @@ from analysis.model.accounts import GENERAL_TABLE
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
-from analysis.model.vocabulary import is_one_of
+from analysis.model.vocabulary import is_one_of, mentions
 from analysis.model.wording import count, listing
 
 _NOTABLE_STEP = 0.05  # a smaller one hardly moves a median
@@ -21,7 +21,7 @@ _BY_CHANCE = 0.01  # of cases show a step that is none
 
 
 def history_notes(observed: Labelled, logs: Logs) -> Iterator[Note]:
-    """A doubt if the repeats of some cases have a step in them, or a hint if commits are taken for cases."""
+    """A note if the repeats of some cases have a step in them, or if commits are taken for cases."""
     paths = shlex.join(logs.paths) if len(logs.paths) <= _MOST_PATHS else "FILE..."
     command = f"`benchbook history {paths}`"
     for label in observed.labels:
@@ -40,7 +40,13 @@ def history_notes(observed: Labelled, logs: Logs) -> Iterator[Note]:
         names = cases.names()[cases.data["case"].isin(stepped)]
         whose = f" of {count(len(stepped), 'case')} ({listing(names, 3)})" if len(series) > 1 else ""
         message = f"The repeats{whose} change level part-way, like runs over time, and a median hides that."
-        yield Note(f"{message} To see when, run {command}.", doubt=True)
+        yield Note(f"{message} To see when, run {command}.", doubt=_may_span_time(logs))
+
+
+def _may_span_time(logs: Logs) -> bool:
+    """The rows of one table with no dates were more likely measured in one go."""
+    headers = (column.name for account in logs.readings for column in account.columns)
+    return len(logs.sources) > 1 or any(mentions(header, "moment") for header in headers)
 
 
 def _in_order(rows: pd.DataFrame, logs: Logs) -> dict[int, pd.Series]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from analysis.metrics.history.dates import is_date, is_epoch, parse_dates
+from analysis.metrics.history.dates import counts_time, is_date, parse_dates
 from analysis.metrics.history.file_names import MOSTLY, RECURS, kinds_of, place_files
 from analysis.metrics.history.steps import FEWEST_RUNS
 from analysis.model.labels import Labelled, find_label
@@ -82,7 +82,7 @@ def _holds_dates(label: str, values: list[str]) -> bool:
     is_named = mentions(label, "moment", "time")
     if not is_named and (len(values) < RECURS or is_one_of(label, "build", "commit")):
         return False
-    dated = sum(is_date(value) or (is_named and is_epoch(value)) for value in values)
+    dated = sum(is_date(value) or (is_named and counts_time(value)) for value in values)
     return dated >= MOSTLY * len(values) > 0
 
 
