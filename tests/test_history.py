@@ -90,6 +90,14 @@ def test_failed_runs_are_gaps_that_widen_the_range_to_bisect(write, benchbook):
     assert f"Bisect {commit(12)[:8]}..{commit(15)[:8]}" in benchbook("history", path).out
 
 
+def test_a_run_that_left_nothing_is_a_doubt(write, tmp_path):
+    for run in range(RUNS):
+        write(f"runs/{run}.csv", one_run(run) if run < RUNS - 1 else "")
+    result = history(tmp_path / "runs", fail_if_slower=10)
+    assert (len(result.runs), result.gate_failed) == (RUNS - 1, True)
+    assert any(note.doubt and note.source.endswith("23.csv") for note in result.notes)
+
+
 def test_what_is_too_new_too_slow_or_broken_is_a_doubt(write):
     series = {
         "late": levels((39, 10), (1, 14)),

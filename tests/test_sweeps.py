@@ -88,6 +88,8 @@ def test_a_size_in_a_benchmarks_name(write):
 
 def test_different_work_is_no_contest(write):
     assert winners(summarize(write("a.csv", long_table("op,size,time_ms")))) == [[], []]
+    passes = "size,forward_ms,backward_ms\n" + "".join(f"{n},{n / 7},{n / 3}\n" for n in SIZES)
+    assert winners(summarize(write("b.csv", passes))) == [[], []]
 
 
 @pytest.mark.parametrize(

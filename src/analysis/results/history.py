@@ -25,6 +25,7 @@ from analysis.model.logs import Logs
 from analysis.model.notes import Note
 from analysis.model.wording import listing
 from analysis.results import history_checks as checks
+from analysis.results.crashes import crashed_runs
 from analysis.results.gate import Gate
 from analysis.results.options import Options
 
@@ -140,6 +141,7 @@ def history(logs: Logs, options: HistoryOptions) -> History:
     moves = events.find_events(steps, traced.points, tracks)
     notes = [
         *checks.machine_doubts(moves, timeline.runs),
+        *crashed_runs(logs, lacks_cases=False),
         *_unused_metrics(logs, metrics, options),
         *checks.doubts(facts, options.limits),
         *checks.odd_run_notes(events.odd_runs(traced, steps, tracks, upward), timeline.runs),

@@ -86,7 +86,7 @@ def judge(facts: Facts, limits: Limits, percents: pd.Series) -> Gate | None:
     if not reasons and not any(len(line.values) >= FEWEST_RUNS and line.missed < RETIRED_AFTER for line in gated):
         advice = "Until then, gate with `benchbook compare`."
         raise InputError(f"The gate has nothing to judge: no current series has {FEWEST_RUNS} runs. {advice}")
-    return Gate(limits, reasons, unchecked)
+    return Gate(limits, reasons, unchecked, has_breakage=False)
 
 
 def doubts(facts: Facts, limits: Limits) -> Iterator[Note]:

@@ -77,11 +77,15 @@ def _candidate_marks(paths: list[str]) -> Iterator[list[tuple[int, int]]]:
         yield [stamp.span() if stamp else (0, len(path)) for stamp, path in zip(stamps, paths, strict=True)]
     numbers = [list(_NUMBER.finditer(path)) for path in paths]
     from_the_left, last = zip(*numbers, strict=False), zip(*(own[-1:] for own in numbers), strict=False)
-    # Of two numbers that both have enough values, the first counts runs and the second repeats.
-    for column in sorted([*from_the_left, *last], key=lambda own: -min(len({n[0] for n in own}), FEWEST_RUNS))[:2]:
+    for column in sorted([*from_the_left, *last], key=_runs_counted, reverse=True)[:2]:
         yield [number.span() for number in column]
     if all("/" in path for path in paths):
         yield [(0, path.index("/")) for path in paths]
+
+
+def _runs_counted(numbers: Sequence[re.Match[str]]) -> int:
+    """Of two numbers that both have enough values, the first counts runs and the second repeats."""
+    return min(len({number[0] for number in numbers}), FEWEST_RUNS)
 
 
 def _recur(kinds: list[str], marks: list[str]) -> bool:

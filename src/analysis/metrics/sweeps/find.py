@@ -98,12 +98,18 @@ def _joined(cases: Labelled, other: Labelled, name: str) -> Labelled:
 
 def _side_label(labels: pd.DataFrame) -> str | None:
     """One that is named like rivals, or else the only one that holds words and does not name different work."""
+    labels = labels[[label for label in labels if not _are_phases(labels[label])]]
     named = [label for label in labels if is_one_of(label, "side")]
     if named:
         return min(named, key=lambda label: label == "series")  # beside another, columns are parts of the work
     texts = [label for label in labels if pd.to_numeric(labels[label], errors="coerce").isna().all()]
     rivals = [label for label in texts if not is_one_of(label, "work") and labels[label].nunique() <= _MOST_SIDES]
     return rivals[0] if len(rivals) == 1 else None
+
+
+def _are_phases(values: pd.Series) -> bool:
+    """A forward pass is no rival of a backward one."""
+    return all(is_one_of(value, "phase") for value in values.unique())
 
 
 def _panels(
