@@ -36,7 +36,7 @@ def value_axis(axes: Axes, which: str, values: pd.Series, *, from_zero: bool, lo
         is_wide = values.max() > _WIDE_RANGE * values.min()
         axis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=8))
     else:
-        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
         if from_zero:
             axes.set(**{f"{which}lim": (0, values.max() * 1.08)})
     style.label_ticks(axis, short_number)
