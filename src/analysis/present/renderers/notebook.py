@@ -14,6 +14,7 @@ from analysis.present.blocks import Block, Table, Text, for_readers
 from analysis.present.charts import Chart
 from analysis.present.renderers import html, plain
 
+FOR_PAGE = "benchbook_page"  # the key of metadata that publishing takes out of the notebook again
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?![\d.]+$)|[\t\r]")
 _FIGURE_WIDTH = 680  # pixels
 
@@ -25,27 +26,38 @@ class Output(NamedTuple):
     metadata: dict[str, Any]
 
 
-def output(block: Block) -> Output:
-    """A block in each form that a notebook or a page needs."""
-    if isinstance(block, Text):
-        data = {"text/html": html.paragraph(block), "text/plain": f"{block.title} {block.text}".strip()}
-        return Output(data, {"benchbook": {"tone": block.tone}})
-    return _table(block) if isinstance(block, Table) else _chart(block)
+def output(block: Block, on_page: Block | None = None) -> Output:
+    """A block as a notebook keeps it. If it is being published, `on_page` is the block as the page should have it."""
+    if isinstance(block, Chart):
+        return _chart(block, for_page=on_page is not None)
+    data, metadata = _text(block) if isinstance(block, Text) else _table(block)
+    if isinstance(on_page, Text):
+        metadata[FOR_PAGE] = {"html": html.paragraph(on_page)}
+    if isinstance(on_page, Table):
+        name = re.sub(r"[^\w-]+", "-", on_page.name)
+        metadata[FOR_PAGE] = {"name": name, "csv": _to_csv(on_page.frame), "table": html.page_table(on_page)._asdict()}
+    return Output(data, metadata)
+
+
+def _text(text: Text) -> Output:
+    data = {"text/html": html.paragraph(text), "text/plain": f"{text.title} {text.text}".strip()}
+    return Output(data, {"benchbook": {"tone": text.tone}})
 
 
 def _table(table: Table) -> Output:
-    csv = _to_csv(table.frame)
-    text = f"{plain.terminal([table])}\n{_digest(table.frame, csv)}"
-    metadata = {"benchbook": {"csv": re.sub(r"[^\w-]+", "-", table.name)}}
-    return Output({"text/html": html.table(table), "text/csv": csv, "text/plain": text}, metadata)
+    text = f"{plain.terminal([table])}\n{_digest(table.frame, _to_csv(table.frame))}"
+    return Output({"text/html": html.table(table), "text/plain": text}, {})
 
 
-def _chart(chart: Chart) -> Output:
-    from analysis.present.renderers.figures.draw import png
+def _chart(chart: Chart, for_page: bool) -> Output:
+    from analysis.present.renderers.figures.draw import images
 
     text = f"Figure: {chart.title}\n{_digest(chart.data, _to_csv(for_readers(chart.data)))}"
     metadata = {"image/png": {"width": _FIGURE_WIDTH, "alt": f"{chart.noun}: {chart.title}"}}
-    return Output({"image/png": base64.b64encode(png(chart)).decode(), "text/plain": text}, metadata)
+    files = images(chart, ["png", "svg", "pdf"] if for_page else ["png"])
+    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    data = {"image/png": encoded.pop("png"), "text/plain": text}
+    return Output(data, metadata | {FOR_PAGE: {"images": encoded}} if for_page else metadata)
 
 
 def _to_csv(frame: pd.DataFrame) -> str:
