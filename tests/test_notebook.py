@@ -6,7 +6,7 @@ import pytest
 from builders import times_csv
 from conftest import ROOT
 
-from analysis import InputError, compare, load
+from analysis import InputError, compare, load, summarize
 from analysis import notebook as nb
 from analysis.arguments import build_parser
 from analysis.model.short_sources import ShortSources
@@ -145,7 +145,7 @@ def test_labels_that_look_like_options_stay(write, shown):
 
 def test_cells_that_end_in_a_result_or_an_error(tmp_path):
     sources = [
-        "import analysis\nfrom analysis import notebook as nb",
+        "import analysis",
         f"logs = analysis.load({str(ROOT / 'data/raw/05-convnet')!r})\nlogs",
         "analysis.summarize(logs)",
         "result = analysis.compare(logs, baseline='cudnn')\nresult",
@@ -190,3 +190,13 @@ def test_formulas(prose, expected):
 )
 def test_short_sources(paths, expected):
     assert ShortSources(paths).within(" ".join(paths)) == expected
+
+
+def test_a_table_without_kernel_rows_says_how_to_record_them(corpus, shown):
+    nb.answer(summarize(corpus / "torch-table/annotations-memory-columns-cut-short.txt"))
+    assert shown[0]["text/plain"].startswith("Only the total GPU time is known: 243.4 µs")
+    assert ("row_limit=-1" in shown[0]["text/plain"], "Figure" in words(shown)) == (True, False)
+
+
+def test_a_value_just_below_a_power_of_ten_has_four_digits():
+    assert nb.duration(0.99999999e-6) == "1.000 µs"

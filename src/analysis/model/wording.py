@@ -18,7 +18,7 @@ def number(value: float) -> str:
     least, most = _EVERYDAY_SIZES
     if not least <= abs(value) < most:
         return f"{value:.4g}"
-    decimals = max(0, 3 - math.floor(math.log10(abs(value))))
+    decimals = max(0, 3 - math.floor(math.log10(abs(value) / _ROUNDS_UP)))
     return f"{value:,.{decimals}f}"
 
 

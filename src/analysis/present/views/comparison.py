@@ -151,8 +151,8 @@ def _headline_chart(scored: list[Comparison], result: Comparisons) -> Chart:
     if len(best.cases) > 1:
         title += " by geometric mean"
     if len(result.main) == 1:
-        return speedups.dot_chart(title, best.scores.data.assign(label=_dot_labels(best)))
-    dots = stack([each.scores.data.assign(label=each.candidate) for each in scored[: speedups.MOST_DOTS]])
+        return speedups.dot_chart(title, speedups.dots(best, _dot_labels(best)))
+    dots = stack([speedups.dots(each, each.candidate) for each in scored[: speedups.MOST_DOTS]])
     return speedups.dot_chart(f"{title}, the best of {len(result.main)} candidates", dots)
 
 
@@ -163,7 +163,7 @@ def _chart_of_metrics(scored: list[Comparison]) -> Chart:
     worst = worst_first[0]
     change = times_faster(worst.speedup.geomean or 1, "better", "worse")
     title = f"{worst.candidate} does worst in {worst.metric.name}: {change}"
-    return speedups.dot_chart(title, stack([each.scores.data.assign(label=each.metric.name) for each in shown]))
+    return speedups.dot_chart(title, stack([speedups.dots(each, each.metric.name) for each in shown]))
 
 
 def _dot_labels(comparison: Comparison) -> pd.Series | str:

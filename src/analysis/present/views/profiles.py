@@ -23,6 +23,8 @@ def headline(summary: Summary) -> str:
     timed = _largest_first(summary)
     if timed.empty:
         return "These logs hold no GPU time, only host API calls."
+    if (summary.kernels["kind"] == "unlisted").all():
+        return _about_unlisted(timed)
     sentences = _about_one(summary, timed.iloc[0]) if len(timed) == 1 else _about_many(summary, timed)
     return " ".join(sentences)
 
@@ -84,6 +86,15 @@ def _about_one(summary: Summary, profile: pd.Series) -> Iterator[str]:
         yield f"By their names, tensor-core kernels take {percent(tensor_core_share(summary.kernels))}."
     if profile["span_s"] > 0:
         yield _about_timeline(profile)
+
+
+def _about_unlisted(timed: pd.DataFrame) -> str:
+    totals = listing((f"{duration(row.gpu_time_s)} in {row.profile}" for row in timed.itertuples()), 3)
+    return (
+        f"Only the total GPU time is known: {totals}. No row is a kernel, so the table cannot say where it goes. "
+        "To see that, print prof.key_averages().table(row_limit=-1) from torch.profiler, "
+        "or save a trace with prof.export_chrome_trace()."
+    )
 
 
 def _about_timeline(profile: pd.Series) -> str:

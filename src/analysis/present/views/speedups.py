@@ -64,8 +64,14 @@ def dot_chart(title: str, cases: pd.DataFrame) -> Chart:
     columns, shows = ["label", "speedup", "verdict"], "speedup of each case"
     if cases["low"].notna().any() and cases["label"].is_unique:
         columns, shows = [*columns, "low", "high"], f"{shows}, with its 95% interval"
-    cases = cases.assign(verdict=shown_verdicts(cases))
-    return Ratios(title, cases[columns], label="label", hue="verdict", axis=f"{shows}; right of 1× is better")
+    cases, hover = cases.assign(verdict=shown_verdicts(cases)), ["name"] if "name" in cases else []
+    axis = f"{shows}; right of 1× is better"
+    return Ratios(title, cases[[*columns, *hover]], label="label", hue="verdict", axis=axis, hover=hover)
+
+
+def dots(comparison: Comparison, label: pd.Series | str) -> pd.DataFrame:
+    """The cases for a dot chart, each with the label of its row and its own name."""
+    return comparison.scores.data.assign(label=label, name=case_names(comparison))
 
 
 def evidence(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterator[Block]:
@@ -113,5 +119,5 @@ def _spread_charts(comparison: Comparison) -> Iterator[Chart]:
     if comparison.metric.unit == "s":
         longest = cases.loc[cases["baseline"].idxmax()]
         title = f"The longest case, at {duration(longest['baseline'])}, has a speedup of {ratio(longest['speedup'])}"
-        data = cases[["baseline", "speedup", "verdict"]].rename(columns={"baseline": "baseline_time_s"})
-        yield Scatter(title, data, x="baseline_time_s", y="speedup", hue="verdict")
+        data = cases[["label", "baseline", "speedup", "verdict"]].rename(columns={"baseline": "baseline_time_s"})
+        yield Scatter(title, data, x="baseline_time_s", y="speedup", hue="verdict", hover=["label"])

@@ -21,7 +21,7 @@ def answer(summary: Summary) -> Iterator[Block]:
     yield from (Text(note.message, "caution") for note in summary.exclusions)
     yield from cautions(summary.findings, summary.notes)
     yield from reading_lines(summary)
-    if has_gpu_time:
+    if has_gpu_time and (summary.kernels["kind"] != "unlisted").any():
         yield profiles.headline_chart(summary)
     elif summary.metric and len(summary.cases):
         yield measurements.headline_chart(summary.case_values, summary.metric)
