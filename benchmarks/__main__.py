@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
+from benchmarks.history import history
 from benchmarks.measuring import Command, Cost, measure
 
 BIN = Path(sys.executable).parent
@@ -166,7 +167,7 @@ def hta_python() -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (trace, huge, csv, text, cases, small, site, ranks)}
+    parts = {part.__name__: part for part in (trace, huge, csv, text, cases, small, site, ranks, history)}
     if unknown := set(sys.argv[1:]) - set(parts):
         raise SystemExit(f"No part is called {', '.join(unknown)}. The parts are {', '.join(parts)}.")
     print("| Work | Target | Measured | Met |\n|---|---|---|---|")

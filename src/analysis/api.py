@@ -7,10 +7,11 @@ from typing import Any
 from analysis.metrics.compare.gate import Limits
 from analysis.model.logs import Logs, combine
 from analysis.model.wording import as_list
-from analysis.present.renderers import json_data
+from analysis.present.renderers import history_json, json_data
 from analysis.readers.load import load
-from analysis.readers.reread import reread
+from analysis.readers.reread import reread, reread_as_runs
 from analysis.results import comparisons, summary
+from analysis.results import history as histories
 from analysis.results.options import CompareOptions, Options
 
 Source = Logs | str | PathLike[str]
@@ -31,6 +32,14 @@ class Comparisons(comparisons.Comparisons):
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
         return json_data.of_comparisons(self)
+
+
+class History(histories.History):
+    """Series over runs, and where they changed level. The tables are described in docs/api.md."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return history_json.of_history(self)
 
 
 def summarize(
@@ -81,6 +90,34 @@ def compare(
     )
     loaded = reread(_loaded(sources, columns), as_list(columns), options.baseline)
     return Comparisons(**vars(comparisons.compare(loaded, options)))
+
+
+def history(
+    *sources: Source,
+    order: str | None = None,
+    metric: Texts | None = None,
+    filters: Texts = (),
+    exclude: Texts = (),
+    group_by: Texts = (),
+    higher_is_better: bool = False,
+    fail_if_slower: float | None = None,
+    thresholds: Texts | Mapping[str, float] = (),
+    recent: int = histories.RECENT_RUNS,
+    columns: Texts = (),
+) -> History:
+    """Find the runs at which each series changed level. The options are those of `benchbook history`."""
+    options = histories.HistoryOptions(
+        order=order,
+        metrics=as_list(metric),
+        filters=as_list(filters),
+        exclude=as_list(exclude),
+        group_by=as_list(group_by),
+        higher_is_better=higher_is_better,
+        limits=Limits.parse(fail_if_slower, thresholds, require_all=False),
+        recent=recent,
+    )
+    loaded = [each if isinstance(each, Logs) else load(each, columns=columns, as_runs=True) for each in sources]
+    return History(**vars(histories.history(combine(reread_as_runs(loaded, as_list(columns), order)), options)))
 
 
 def _loaded(sources: Sequence[Source], columns: Texts) -> list[Logs]:

@@ -34,6 +34,8 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("--require-all", action="store_true", help="exit 1 if the candidate lacks a case")
     _add_shared_options(compare)
 
+    _add_history(commands)
+
     inspect = _command(commands, "inspect", "how each file is read: its format, its lines, and each column's role")
     inspect.add_argument("logs", nargs="+", metavar="PATH", help="log files or folders, taken as sides")
     inspect.add_argument("--baseline", metavar="NAME", help="read them as compare would with this baseline")
@@ -49,6 +51,23 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("-f", "--parameters_file", metavar="FILE", help="set them from a YAML file", **repeated)
     report.add_argument("-y", "--parameters_yaml", metavar="YAML", help="set them from YAML text", **repeated)
     return parser
+
+
+def _add_history(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    history = _command(commands, "history", "at which runs each benchmark changed level, and which regressions stand")
+    history.add_argument("logs", nargs="+", metavar="PATH", help="a folder of runs, a table of them, or a tool's store")
+    history.add_argument("--order", metavar="LABEL", help="what orders the runs, where dates or commits do not")
+    history.add_argument("--higher-is-better", action="store_true", help="for values whose unit does not say so")
+    history.add_argument(
+        "--fail-if-slower", type=_percentage, metavar="PERCENT", help="exit 1 if a series lately got this much slower"
+    )
+    history.add_argument(
+        "--recent", type=_positive, default=10, metavar="N", help="the last runs that the gate looks at (default 10)"
+    )
+    _add_list(
+        history, "--threshold", "thresholds", "TEXT=PERCENT", "another limit for the series or metrics that fit TEXT"
+    )
+    _add_shared_options(history)
 
 
 def _command(

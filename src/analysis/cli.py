@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from analysis.api import Comparisons, Summary, compare, summarize
+from analysis.api import Comparisons, History, Summary, compare, history, summarize
 from analysis.arguments import build_parser
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs, combine
@@ -31,6 +31,7 @@ _COMPARE_OPTIONS = (
     *_SUMMARY_OPTIONS, "baseline", "candidates", "names", "higher_is_better", "fail_if_slower", "thresholds",
     "require_all",
 )  # fmt: skip
+_HISTORY_OPTIONS = (*_SUMMARY_OPTIONS, "order", "higher_is_better", "fail_if_slower", "thresholds", "recent")
 _TEMPLATE_OPTIONS = ("logs", "unit", "rules", "top_n")
 _WIDEST_TEXT = 120  # longer lines are hard to read
 
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status. Only a failed gate gives 1, which Python would give for any fault."""
     gc.freeze()  # sweeping what the imports made, again and at exit, would take a tenth of a short run
     arguments = build_parser().parse_args(argv)
-    commands = {"summary": _summary, "compare": _compare, "inspect": _inspect, "report": _report}
+    commands = {"summary": _summary, "compare": _compare, "history": _history, "inspect": _inspect, "report": _report}
     try:
         return commands[arguments.command](arguments)
     except InputError as error:
@@ -66,6 +67,13 @@ def _compare(arguments: argparse.Namespace) -> int:
     options, parsed = _values(arguments, _COMPARE_OPTIONS), _load(groups, arguments)
     result = compare(*(parsed[tuple(paths)] for paths in groups), **options)
     _deliver(result, "speedup", options, parsed, arguments)
+    return GATE_FAILED if result.gate_failed else DONE
+
+
+def _history(arguments: argparse.Namespace) -> int:
+    options, parsed = _values(arguments, _HISTORY_OPTIONS), _load([arguments.logs], arguments, as_runs=True)
+    result = history(*parsed.values(), **options)
+    _deliver(result, "history", options, parsed, arguments)
     return GATE_FAILED if result.gate_failed else DONE
 
 
@@ -94,18 +102,24 @@ def _values(arguments: argparse.Namespace, names: Iterable[str]) -> dict[str, An
     return {name: getattr(arguments, name) for name in names}
 
 
-def _load(groups: Iterable[Sequence[str]], arguments: argparse.Namespace) -> Parsed:
+def _load(groups: Iterable[Sequence[str]], arguments: argparse.Namespace, as_runs: bool = False) -> Parsed:
     """The logs of each group of paths. A group that is named twice is read once."""
     parsed = {}
     for paths in dict.fromkeys(map(tuple, groups)):
         with _status(f"Reading {paths[0]}"):
-            logs = load(*paths, rules=arguments.rules, scheduler=arguments.scheduler, columns=arguments.columns)
+            logs = load(
+                *paths, rules=arguments.rules, scheduler=arguments.scheduler, columns=arguments.columns, as_runs=as_runs
+            )
         parsed[paths] = logs.assume_unit(arguments.unit) if arguments.unit else logs
     return parsed
 
 
 def _deliver(
-    result: Summary | Comparisons, template: str, options: dict[str, Any], parsed: Parsed, arguments: argparse.Namespace
+    result: Summary | Comparisons | History,
+    template: str,
+    options: dict[str, Any],
+    parsed: Parsed,
+    arguments: argparse.Namespace,
 ) -> None:
     """Write the report if one is wanted, and print the result."""
     if arguments.output:

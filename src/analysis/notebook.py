@@ -54,6 +54,7 @@ def read(
     rules: _Path | None = None,
     unit: str | None = None,
     columns: Texts = (),
+    as_runs: bool = False,
 ) -> Logs:
     """`load`, for a notebook that may run from anywhere: relative paths start in `folder`, or here, or further up."""
     names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
@@ -63,7 +64,7 @@ def read(
     starts = [Path(start) for start in (folder, environment.caller_folder(names)) if start] + [here, *here.parents]
     start = next((start for start in starts if all((start / name).exists() for name in names)), here)
     with chdir(start):
-        logs = load(*names, rules=rules, columns=columns)
+        logs = load(*names, rules=rules, columns=columns, as_runs=as_runs)
         environment.record_inputs([*names, os.fspath(rules)] if rules else names)
     return logs.assume_unit(unit) if unit else logs
 

@@ -33,12 +33,16 @@ def match_cases(sides: Sequence[Labelled]) -> Matched:
     """Observations are of one case if their labels agree, but for labels that only name the side."""
     rows = Labelled.stack([side.with_data(side=number) for number, side in enumerate(sides)])
     side_labels = _side_labels(rows)
-    rows = rows.only_labels([label for label in rows.labels if label not in side_labels])
+    matched = match_rows(rows.only_labels([label for label in rows.labels if label not in side_labels]))
+    return matched._replace(notes=[_side_label_note(label, values) for label, values in side_labels.items()])
+
+
+def match_rows(rows: Labelled) -> Matched:
+    """The same for observations that have their `side`, where every label tells cases apart."""
     observed = rows.data.assign(case=rows.case_numbers())
     labels = rows.labels[~observed["case"].duplicated()].reset_index(drop=True)
     observed = _with_usable_failures(observed)
-    notes = [_side_label_note(label, values) for label, values in side_labels.items()]
-    return Matched(labels, observed, _on_a_shared_statistic(observed.dropna(subset="value")), notes)
+    return Matched(labels, observed, _on_a_shared_statistic(observed.dropna(subset="value")), [])
 
 
 def _with_usable_failures(rows: pd.DataFrame) -> pd.DataFrame:

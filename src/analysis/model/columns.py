@@ -7,7 +7,7 @@ CASE_COLUMNS = [
     "baseline", "candidate", "speedup", "low", "high", "p_value", "verdict",
     "statistic", "baseline_repeats", "candidate_repeats", "pooled", "fails_gate", "within_threshold",
 ]  # fmt: skip
-SOURCE_COLUMNS = ["source", "format", "hardware", "path", "sha256"]
+SOURCE_COLUMNS = ["source", "format", "hardware", "path", "sha256", "commit", "date", "host"]
 
 # A profile is known by these. `profile_id` numbers the profiles of one Logs, and joins the tables below;
 # `profile` is only what a reader sees.

@@ -114,6 +114,6 @@ def _template_titles() -> set[str]:
 
 
 def _named_template(path: Path) -> Path:
-    """`summary`, `speedup` and `profile_diff` name the templates."""
+    """`summary`, `speedup`, `profile_diff` and `history` name the templates."""
     template = TEMPLATES / f"{path}.ipynb"
     return template if not path.is_file() and template.is_file() else path

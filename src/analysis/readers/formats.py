@@ -45,6 +45,8 @@ FORMATS = [
     Format("Nsight Systems SQLite", Level.STREAM, "profilers.nsys_sqlite:read", ("sqlite format 3",)),
     Format("PyTorch trace", Level.STREAM, "profilers.kineto:read_stream", ('"traceevents"', '"ph"')),
     Format("launch trace", Level.STREAM, "profilers.launches:read_stream", ("duration", "begin", "timestamp")),
+    Format("asv results", Level.STREAM, "stores.asv:read", ('"commit_hash"', '"param_names"', '"machine"')),
+    Format("github-action-benchmark", Level.STREAM, "stores.github_action:read", ("benchmark_data", '"benches"')),
     Format("table", Level.STREAM, "tables.workbook:read", ("[content_types].xml", "docprops/", "xl/")),
     Format("Google Benchmark", Level.JSON, "benchmarks.google_benchmark:read", ('"real_time"',)),
     Format("pytest-benchmark", Level.JSON, "benchmarks.pytest_benchmark:read", ('"fullname"',)),

@@ -10,6 +10,7 @@ from analysis.readers.accounts import account_of
 from analysis.readers.files import LogFile
 from analysis.readers.formats import read_file
 from analysis.readers.reading import Reading, Section
+from analysis.readers.stamps import stamp_of
 from analysis.readers.tidy.logs import Contents, Source
 from analysis.readers.tidy.profiles import build_profiles
 
@@ -91,7 +92,7 @@ def _sections_in_order(readings: list[Reading]) -> list[Section]:
 def _source(file: LogFile, readings: list[Reading]) -> Source:
     formats = ", ".join(dict.fromkeys(reading.format for reading in readings))
     hardware = next((reading.hardware for reading in reversed(readings) if reading.hardware), "")
-    return Source(file.name, formats, hardware, str(file.path), file.sha256())
+    return Source(file.name, formats, hardware, str(file.path), file.sha256(), *stamp_of(file, formats))
 
 
 def _refusal(file: LogFile, readings: list[Reading]) -> Refusal:

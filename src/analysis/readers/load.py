@@ -16,6 +16,7 @@ from analysis.readers.paths import by_run, files_at
 from analysis.readers.reading import Reading
 from analysis.readers.tables.interpret import decide, read_tables, tables_of
 from analysis.readers.tables.overrides import parse_overrides
+from analysis.readers.tables.run_columns import run_columns
 from analysis.readers.tidy.logs import Contents, Origin, build_logs
 from analysis.readers.workers import run_jobs
 
@@ -25,11 +26,13 @@ def load(
     rules: str | PathLike[str] | None = None,
     scheduler: str | None = None,
     columns: str | Sequence[str] = (),
+    as_runs: bool = False,
 ) -> Logs:
     """Read files and folders, whatever their formats.
 
     `rules` is a file of kernel rules that go before the built-in ones, `scheduler` the address of a Dask scheduler,
     and `columns` says what some columns of your own tables are, as in `wall=time:ms`.
+    `as_runs` is for a history: dates stay labels, and a file is a run of its own even if another has the same data.
     """
     if not paths:
         raise InputError("No logs were given. Name at least one file or folder.")
@@ -37,19 +40,24 @@ def load(
         raise InputError("Give each path as an argument of its own, as in load(*paths).")
     named, overrides = tuple(os.fspath(path) for path in paths), parse_overrides(as_list(columns))
     parts, refusals = _read(named, Classifier(rules), scheduler)
-    tables = tables_of(decide([[sheet for part in parts for sheet in part.sheets]], overrides))
+    sheets = [sheet for part in parts for sheet in part.sheets]
+    if as_runs:
+        overrides += run_columns(sheets, overrides)
+    tables = tables_of(decide([sheets], overrides))
     readings = read_tables([list(tables.values())])
-    kept, notes = _sift([part.with_rows_of(readings) for part in parts], refusals, named)
+    kept, notes = _sift([part.with_rows_of(readings) for part in parts], refusals, named, as_runs)
     parts = [part for part in parts if part.name in kept]
     parts[0].readings += _failed_runs(refusals, parts)
     return build_logs(Origin(parts, notes, overrides, tables, readings), named)
 
 
-def _sift(parts: list[Contents], refusals: list[Refusal], named: tuple[str, ...]) -> tuple[set[str], list[Note]]:
+def _sift(
+    parts: list[Contents], refusals: list[Refusal], named: tuple[str, ...], keeps_copies: bool
+) -> tuple[set[str], list[Note]]:
     """The names of the parts that count, and a note on each file that does not. Raises if none counts."""
     skipped = list(_refusal_notes(refusals, parts))
     parts, unrelated = _without_other_tables(parts, named)
-    parts, repeated = _without_copies(parts)
+    parts, repeated = (parts, []) if keeps_copies else _without_copies(parts)
     if not parts:
         reasons = listing((f"{note.source} ({note.message})" for note in skipped + unrelated), 3) or "it is empty"
         raise InputError(f"no file holds timings: {reasons}", listing(named))

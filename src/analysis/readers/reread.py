@@ -12,6 +12,7 @@ from analysis.readers.tables.evidence import Family, Role
 from analysis.readers.tables.interpret import account_of, decide, open_questions, read_tables, tables_of
 from analysis.readers.tables.long import Table
 from analysis.readers.tables.overrides import Override, parse_overrides
+from analysis.readers.tables.run_columns import run_columns
 from analysis.readers.tables.sheet import Sheet
 from analysis.readers.tidy.logs import Origin, case_tables
 
@@ -36,6 +37,14 @@ def reread(loaded: Sequence[Logs], columns: Sequence[str], baseline: str | None)
         loaded = [_rebuilt(logs, tables, readings) for logs in loaded]
     doubts = tuple(open_questions(decided))
     return [_adjusted(replace(logs, notes=(*logs.notes, *doubts)), overrides) for logs in loaded]
+
+
+def reread_as_runs(loaded: Sequence[Logs], columns: Sequence[str], order: str | None) -> list[Logs]:
+    """`reread` for a history, which needs each row's date, commit and machine, and the column of this `order`."""
+    origins: list[Origin] = [logs.origin for logs in loaded if logs.origin]
+    given = [*(override for origin in origins for override in origin.overrides), *parse_overrides(columns)]
+    kept = run_columns([sheet for origin in origins for sheet in origin.sheets], given, order)
+    return reread(loaded, [*(f"{override.name}={override.role}" for override in kept), *columns], baseline="")
 
 
 def _may_differ(origins: list[Origin], tables: dict[Sheet, Table]) -> bool:

@@ -12,6 +12,7 @@ from analysis.metrics.compare.certainty import certainty, pooling_notes
 from analysis.metrics.compare.plan import Step
 from analysis.metrics.compare.sides import Side
 from analysis.metrics.folders import label_files
+from analysis.metrics.history.pointer import history_notes
 from analysis.metrics.matching import match_cases
 from analysis.metrics.metric import Metric
 from analysis.metrics.observations import observe
@@ -86,6 +87,7 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
     ]
     notes += [*split_repeats(repeats, matched.labels, metric.unit), *doubts.different_settings(logs)]
     notes += [*pooling_notes(scores), *doubts.files_as_repeats(names, observed, scores)]
+    notes += [note for rows, own in zip(observed, logs, strict=True) for note in history_notes(rows, own)]
     return Comparison(
         **vars(explanation),
         baseline=names[0],

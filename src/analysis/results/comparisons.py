@@ -10,6 +10,7 @@ from analysis.metrics.compare.plan import Step, default_plan
 from analysis.metrics.compare.sides import Side, renamed, sides_within, whole_sides
 from analysis.metrics.metric import Metric, available_metrics, choose_metrics
 from analysis.metrics.selection import apply_filters, exclude_kernels
+from analysis.metrics.sweeps.find import Sweep, find_sweeps
 from analysis.model.accounts import Account
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs, combine, stack
@@ -31,6 +32,7 @@ class Comparisons:
     notes: tuple[Note, ...]
     sources: pd.DataFrame
     readings: tuple[Account, ...]
+    sweeps: tuple[Sweep, ...] = ()
 
     @property
     def gate_failed(self) -> bool:
@@ -77,6 +79,7 @@ def compare(loaded: Sequence[Logs], options: CompareOptions) -> Comparisons:
     return Comparisons(
         comparisons=tuple(comparisons),
         gate=gate,
+        sweeps=find_sweeps([baseline, *candidates], comparisons[0].metric, comparisons[0].scores.labels),
         exclusions=(*filtered, *excluded),
         notes=tuple(dict.fromkeys([*crash_notes, *notes, *idle_thresholds(comparisons, options.limits)])),
         sources=stack([logs.sources for logs in loaded]).drop_duplicates(),

@@ -7,13 +7,16 @@ import pandas as pd
 
 from analysis.findings import collect
 from analysis.metrics.cases import best_repeats, case_values, group_values
+from analysis.metrics.compare.sides import Side
 from analysis.metrics.folders import label_files
+from analysis.metrics.history.pointer import history_notes
 from analysis.metrics.metric import Metric, available_metrics, choose_metrics
 from analysis.metrics.observations import observe
 from analysis.metrics.profiles import ranks, shares
 from analysis.metrics.repeats import split_repeats
 from analysis.metrics.selection import apply_filters, exclude_kernels
 from analysis.metrics.short_names import with_short_labels
+from analysis.metrics.sweeps.find import Sweep, find_sweeps
 from analysis.model.accounts import Account
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
@@ -39,6 +42,7 @@ class Summary:
     measured: Labelled
     case_values: Labelled
     group_values: Labelled
+    sweeps: tuple[Sweep, ...]
     findings: tuple[Finding, ...]
     exclusions: tuple[Note, ...]
     notes: tuple[Note, ...]
@@ -72,7 +76,11 @@ def summarize(logs: Logs, options: Options) -> Summary:
         (observed,), file_notes = label_files([observe(logs, metrics[0])], logs.files_are_cases)
         repeats = best_repeats(observed)
         cases = case_values(repeats)
-        notes += [*file_notes, *split_repeats(repeats.data, cases.labels, metrics[0].unit)]
+        notes += [
+            *file_notes,
+            *history_notes(observed, logs),
+            *split_repeats(repeats.data, cases.labels, metrics[0].unit),
+        ]
     if options.metrics:
         measured = measured.rows(measured.data["metric"].isin([metric.name for metric in metrics]))
     rows, across = shares.gpu_rows(logs.kernels), ranks.across(logs.profiles)
@@ -88,6 +96,7 @@ def summarize(logs: Logs, options: Options) -> Summary:
         measured=measured,
         case_values=cases.renumbered(),
         group_values=group_values(cases, options.group_by) if options.group_by else Labelled.empty(),
+        sweeps=find_sweeps([Side("", logs)], metrics[0], cases.labels) if metrics else (),
         findings=collect.of_profiles(logs),
         exclusions=(*filtered, *excluded),
         notes=(*logs.notes, *crashed_runs(logs, lacks_cases=False), *_failure_notes(logs.failures), *notes),

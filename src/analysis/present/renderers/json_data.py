@@ -11,6 +11,7 @@ from analysis.model.accounts import Account, merged
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
 from analysis.model.notes import Finding, Note
+from analysis.present.views import sweeps
 from analysis.present.views.readings import reading_notes
 from analysis.results.comparison import Comparison
 from analysis.results.comparisons import Comparisons
@@ -32,6 +33,7 @@ def of_summary(summary: Summary) -> Record:
         "across": _fields(summary.across) if summary.across else None,
         "measurements": _labelled(summary.measured),
         "groups": _labelled(summary.group_values),
+        "sweeps": sweeps.records(summary.sweeps),
         "findings": list(map(_fields, summary.findings)),
         "notes": _notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes, *reading_notes(summary)]),
         "readings": _readings(summary.readings),
@@ -44,6 +46,7 @@ def of_comparisons(result: Comparisons) -> Record:
     untested = [Note(each.certainty) for each in result if (each.scores.data["verdict"] == "untested").any()]
     return {
         "comparisons": list(map(_comparison, result)),
+        "sweeps": sweeps.records(result.sweeps),
         "gate": _gate(result.gate) if result.gate else None,
         "notes": _notes([*result.exclusions, *own_notes, *untested, *result.notes, *reading_notes(result)]),
         "readings": _readings(result.readings),

@@ -12,7 +12,8 @@ import pandas as pd
 
 from analysis.present.blocks import Block, Table, Text, for_readers
 from analysis.present.charts import Chart
-from analysis.present.renderers import html, plain
+from analysis.present.history_charts import Gallery
+from analysis.present.renderers import gallery, html, plain
 
 FOR_PAGE = "benchbook_page"  # the key of metadata that publishing takes out of the notebook again
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?![\d.]+$)|[\t\r]")
@@ -53,6 +54,8 @@ def _chart(chart: Chart, for_page: bool) -> Output:
     from analysis.present.renderers.figures.draw import images
 
     text = f"Figure: {chart.title}\n{_digest(chart.data, _to_csv(for_readers(chart.data)))}"
+    if isinstance(chart, Gallery):
+        return Output({"text/html": gallery.html(chart), "text/plain": text}, {})
     metadata = {"image/png": {"width": _FIGURE_WIDTH, "alt": f"{chart.noun}: {chart.title}"}}
     files = images(chart, ["png", "svg", "pdf"] if for_page else ["png"])
     encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}

@@ -8,7 +8,7 @@ from analysis.model.logs import stack
 from analysis.model.wording import count, listing, times_faster
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Chart
-from analysis.present.views import causes, metrics, speedups
+from analysis.present.views import causes, metrics, speedups, sweeps
 from analysis.present.views.notes import cautions, finding_texts
 from analysis.present.views.readings import reading_lines
 from analysis.results.comparison import Comparison
@@ -29,13 +29,14 @@ def answer(result: Comparisons) -> Iterator[Block]:
         yield from _candidate(main, result)
         if len(certainties) > 1 and main.certainty:
             yield Text(main.certainty)
+    yield from sweeps.sentences(result.sweeps)
     yield from (Text(note.message, "caution") for note in result.exclusions)
     yield from cautions((), result.notes)
     if len(certainties) == 1:
         yield Text(certainties[0])
     yield from reading_lines(result)
     if scored := [each for each in result if len(each.scores)]:
-        yield _headline_chart(scored, result)
+        yield sweeps.headline_chart(result.sweeps) or _headline_chart(scored, result)
 
 
 def findings(result: Comparisons, top: int) -> Iterator[Block]:
@@ -49,6 +50,7 @@ def findings(result: Comparisons, top: int) -> Iterator[Block]:
 def evidence(result: Comparisons, top: int, brief: bool = False) -> Iterator[Block]:
     """The figures and tables behind the answer."""
     yield from _overviews(result)
+    yield from sweeps.evidence(result.sweeps, top, brief)
     for number, comparison in enumerate(_with_sections(result), start=1):
         suffix, rows = (f"-{number}", min(top, 5)) if len(result) > 1 else ("", top)
         if len(comparison.kernels):

@@ -5,12 +5,13 @@ from typing import Any, Protocol
 
 from analysis.model.notes import Note
 from analysis.present.blocks import Block
-from analysis.present.views import comparison, summary
+from analysis.present.views import comparison, history, summary
 from analysis.present.views.notes import note_blocks
 from analysis.results.comparisons import Comparisons
+from analysis.results.history import History
 from analysis.results.summary import Summary
 
-Result = Summary | Comparisons
+Result = Summary | Comparisons | History
 _SHORT_REPORT_FINDINGS = 3
 
 
@@ -29,6 +30,8 @@ class View(Protocol):
 
 def view_of(result: Result) -> View:
     """The view for this kind of result."""
+    if isinstance(result, History):
+        return history
     return summary if isinstance(result, Summary) else comparison
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from analysis.present.blocks import Block, Text
-from analysis.present.views import measurements, profiles
+from analysis.present.views import measurements, profiles, sweeps
 from analysis.present.views.notes import cautions, finding_texts
 from analysis.present.views.readings import reading_lines
 from analysis.results.summary import Summary
@@ -14,8 +14,12 @@ def answer(summary: Summary) -> Iterator[Block]:
     has_gpu_time = summary.profiles["gpu_time_s"].notna().any()
     if len(summary.profiles):
         yield Text(profiles.headline(summary), "lead")
+    winners = list(sweeps.sentences(summary.sweeps, "plain" if has_gpu_time else "lead"))
+    yield from winners
     if summary.metric and len(summary.cases) and summary.metric.name != "wall_time":
-        yield Text(measurements.headline(summary.case_values, summary.metric), "plain" if has_gpu_time else "lead")
+        yield Text(
+            measurements.headline(summary.case_values, summary.metric), "plain" if has_gpu_time or winners else "lead"
+        )
     elif not len(summary.profiles) and not summary.metric:
         yield Text("Every run in these logs is recorded as broken.", "lead")
     yield from (Text(note.message, "caution") for note in summary.exclusions)
@@ -24,7 +28,7 @@ def answer(summary: Summary) -> Iterator[Block]:
     if has_gpu_time and (summary.kernels["kind"] != "unlisted").any():
         yield profiles.headline_chart(summary)
     elif summary.metric and len(summary.cases):
-        yield measurements.headline_chart(summary.case_values, summary.metric)
+        yield sweeps.headline_chart(summary.sweeps) or measurements.headline_chart(summary.case_values, summary.metric)
 
 
 def findings(summary: Summary, top: int) -> Iterator[Block]:
@@ -37,5 +41,6 @@ def findings(summary: Summary, top: int) -> Iterator[Block]:
 def evidence(summary: Summary, top: int, brief: bool = False) -> Iterator[Block]:
     """The figures and tables behind the answer."""
     yield from profiles.evidence(summary, top, brief)
+    yield from sweeps.evidence(summary.sweeps, top, brief)
     if summary.metric and len(summary.cases):
         yield from measurements.evidence(summary, summary.metric, top, brief)

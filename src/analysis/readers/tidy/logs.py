@@ -31,6 +31,9 @@ class Source(NamedTuple):
     hardware: str
     path: str
     sha256: str
+    commit: str
+    date: str
+    host: str
 
 
 @dataclass
