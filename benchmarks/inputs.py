@@ -1,7 +1,10 @@
 """Seeded inputs of realistic shape. Each writer returns the total time in seconds that it put in."""
 
 import random
+import sqlite3
+from array import array
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 _FUNCTOR = "at::native::BinaryFunctor<float, float, float, at::native::binary_internal::MulFunctor<float> >"
@@ -104,3 +107,28 @@ def write_cases(path: Path, cases: int, speedup: float) -> float:
     times = [(case, (1 + case % 97) / speedup * rng.gauss(1, 0.03)) for case in range(cases) for _ in range(10)]
     path.write_text("case,time_s\n" + "".join(f"case_{case},{time:.6f}\n" for case, time in times))
     return sum(time for _, time in times)
+
+
+def write_sqlite(path: Path, kernels: int, devices: int = 1) -> float:
+    """As Nsight Systems exports it: a launch for each kernel, and an NVTX range around every hundred."""
+    rng, process = random.Random(0), (1 << 48) + (9 << 24)
+    durations = array("i", (rng.randint(2_000, 60_000) for _ in range(kernels)))
+    names = ["cudaLaunchKernel_v7000", *_KERNELS]
+    tables = {
+        "StringIds(id INTEGER PRIMARY KEY, value)": enumerate(names),
+        "CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, correlationId, nameId)": (
+            (70_000 * n, 70_000 * n + 5_000, process + 9, n + 1, 0) for n in range(kernels)
+        ),
+        "CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, correlationId, globalPid, demangledName)": (
+            (70_000 * n + 9_000, 70_000 * n + 9_000 + time, n % devices, n + 1, process, rng.randrange(1, len(names)))
+            for n, time in enumerate(durations)
+        ),
+        "NVTX_EVENTS(start, end, eventType, text, globalTid)": (
+            (70_000 * n, 70_000 * (n + 100), 59, f"layer {n // 100 % 24}", process + 9) for n in range(0, kernels, 100)
+        ),
+    }
+    with closing(sqlite3.connect(path)) as database, database:
+        for table, rows in tables.items():
+            database.execute(f"CREATE TABLE {table}")
+            database.executemany(f"INSERT INTO {table.partition('(')[0]} VALUES ({'?, ' * table.count(',')}?)", rows)
+    return sum(durations) * 1e-9

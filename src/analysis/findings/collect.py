@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from analysis.findings import cases, changes, kernels, sides, timelines
+from analysis.findings import cases, changes, kernels, sides, stepwise, timelines, waits, work
 from analysis.metrics.metric import Metric
+from analysis.metrics.profiles.changes import Explanation
 from analysis.metrics.profiles.shares import profile_totals
+from analysis.metrics.profiles.traced import Traced
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
 from analysis.model.notes import Finding
@@ -14,36 +16,51 @@ from analysis.model.notes import Finding
 _CASES_FOR_A_SPREAD = 3
 
 
-def of_profiles(logs: Logs) -> tuple[Finding, ...]:
+def of_profiles(logs: Logs, traced: Traced) -> tuple[Finding, ...]:
     """The findings in each profile, and across a job's."""
     if logs.profiles.empty:
         return ()
     totals = profile_totals(logs).set_index("profile_id")
+    explained = list(_waits(logs, traced, totals))
+    totals["has_causes"] = totals["profile"].isin([finding.profile for finding in explained])
     found = [finding for check in kernels.CHECKS for finding in check(logs.kernels, totals)]
     found += [finding for check in timelines.CHECKS for finding in check(totals)]
-    return _ranked(found)
+    if len(logs.work) or len(logs.counters):
+        found += [finding for check in work.CHECKS for finding in check(traced, totals)]
+    return _ranked([*found, *explained])
 
 
-def of_comparison(pair: Sequence[Logs], metric: Metric, scores: Labelled, paired: pd.DataFrame) -> tuple[Finding, ...]:
-    """What a comparison means and where it misleads, given its cases and, for profiles, its paired kernels."""
+def of_comparison(pair: Sequence[Logs], metric: Metric, scores: Labelled, why: Explanation) -> tuple[Finding, ...]:
+    """What a comparison means and where it misleads, given its cases and, for profiles, why they changed."""
     about = [logs.profiles if metric.of_profiles else logs.sources for logs in pair]
     found = [finding for check in sides.CHECKS for finding in check(about)]
+    if why.per_step:
+        found = [finding for finding in found if finding.kind != "steps"]
+        found += [finding for check in stepwise.CHECKS for finding in check(pair)]
     pooled = scores.rows(scores.data["pooled"])
-    if len(paired):
-        found += [finding for check in changes.CHECKS for finding in check(paired)]
+    if len(why.kernels):
+        found += [finding for check in changes.CHECKS for finding in check(why.kernels)]
         found += [*_carried_over(pair[0], "baseline"), *_carried_over(pair[1], "candidate")]
     elif not metric.higher_is_better and len(pooled) >= _CASES_FOR_A_SPREAD:
         found += [finding for check in cases.CHECKS for finding in check(pooled, metric)]
     return _ranked(found)
 
 
+def _waits(logs: Logs, traced: Traced, totals: pd.DataFrame) -> Iterator[Finding]:
+    events = logs.work.groupby("profile_id")["calls"].sum()
+    for profile_id, idle in logs.idle.groupby("profile_id"):
+        if profile_id in traced.with_launches:
+            own = waits.Waits(totals.loc[profile_id], idle, events[profile_id])
+            yield from (finding for check in waits.CHECKS for finding in check(own))
+
+
 def _carried_over(logs: Logs, role: str) -> Iterator[Finding]:
     """A side's doubts, and what the candidate could still gain. Start-up has a check of its own for both sides."""
-    seen = {"startup"}
-    for finding in of_profiles(logs):
-        doubt = finding.doubt or finding.kind == "autotuning"
-        if finding.kind not in seen and (doubt or role == "candidate"):
-            seen.add(finding.kind)
+    seen = set()
+    for finding in of_profiles(logs, Traced(logs)):
+        doubt, advice = finding.doubt or finding.kind == "autotuning", (finding.kind, finding.next_step)
+        if finding.kind != "startup" and advice not in seen and (doubt or role == "candidate"):
+            seen.add(advice)
             yield finding._replace(title=f"{finding.title} ({role})", doubt=doubt)
 
 

@@ -10,15 +10,18 @@ from analysis.model.notes import Finding
 from analysis.model.wording import duration, listing, percent, ratio
 
 _MOSTLY = 0.5
+_IDLE_SHARE = 0.15  # of the span; the gaps between back-to-back kernels can make up less
 _EXPOSED_SHARE = 0.1  # of the span; less would not repay the work of hiding it
 _MOST_RANKS = 1 << 20  # bounds the search, whatever a file claims
 
 
 def _idle(totals: pd.DataFrame) -> Iterator[Finding]:
-    for row in totals[totals["idle_s"] > totals["span_s"] * _MOSTLY].itertuples():
+    """Where `waits` could name a cause, that finding stands instead."""
+    for row in totals[(totals["idle_s"] > totals["span_s"] * _IDLE_SHARE) & ~totals["has_causes"]].itertuples():
+        verb = "mostly waits" if row.idle_s > row.span_s * _MOSTLY else "waits"
         yield Finding(
             "idle",
-            f"The GPU mostly waits: it is idle for {percent(row.idle_s / row.span_s)} of the span",
+            f"The GPU {verb}: it is idle for {percent(row.idle_s / row.span_s)} of the span",
             f"It is busy for only {duration(row.busy_s)} of {duration(row.span_s)}.",
             "Look at the host: data loading, synchronisation and launch overhead. Try larger batches or CUDA graphs.",
             stake_s=row.idle_s,

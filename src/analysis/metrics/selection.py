@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from analysis.metrics.profiles import narrowing
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
@@ -20,6 +21,10 @@ def apply_filters(sides: Sequence[Logs], filters: Sequence[str]) -> tuple[list[L
     """The sides with only the cases and profiles that fit. Raises if that leaves a side empty."""
     if not filters:
         return list(sides), []
+    if own := [text for text in filters if _is_trace_filter(text, sides)]:
+        sides, notes = apply_filters(sides, [text for text in filters if text not in own])
+        narrowed = [_launched_in(logs, own) for logs in sides]
+        return narrowed, [*notes, _narrowing_note(own, sides, narrowed)]
     kept = [_filtered(logs, filters) for logs in sides]
     before, after = (sum(len(logs.measurements) + len(logs.profiles) for logs in each) for each in (sides, kept))
     return kept, [Note(f"The filter {' and '.join(filters)} leaves out {before - after:,} of {before:,} values.")]
@@ -31,8 +36,10 @@ def exclude_kernels(sides: Sequence[Logs], patterns: Sequence[str]) -> tuple[lis
     for pattern in patterns:
         masks = [_is_excluded(logs.kernels, pattern) for logs in sides]
         dropped = [logs.kernels[mask] for logs, mask in zip(sides, masks, strict=True)]
-        notes.append(_exclusion_note(pattern, dropped, is_traced=any(len(logs.activity) for logs in sides)))
-        sides = [replace(logs, kernels=logs.kernels[~mask]) for logs, mask in zip(sides, masks, strict=True)]
+        notes.append(
+            _exclusion_note(pattern, dropped, is_traced=any(logs.profiles["span_s"].notna().any() for logs in sides))
+        )
+        sides = [_without(logs, mask, pattern) for logs, mask in zip(sides, masks, strict=True)]
     return sides, notes
 
 
@@ -70,6 +77,65 @@ def _filtered(logs: Logs, filters: Sequence[str]) -> Logs:
         where = listing(logs.sources["source"], 3)
         raise InputError(f"nothing matches the filter {' and '.join(filters)}. The labels are {found}.", where)
     return kept
+
+
+def _without(logs: Logs, excluded: pd.Series, pattern: str) -> Logs:
+    work = narrowing.without_kernels(logs.work, _is_excluded(logs.work, pattern))
+    return replace(
+        logs, kernels=logs.kernels[~excluded], work=work, counters=logs.counters[~_is_excluded(logs.counters, pattern)]
+    )
+
+
+def _is_trace_filter(text: str, sides: Sequence[Logs]) -> bool:
+    """In logs without traces, `step` and `range` are labels like any other."""
+    parts = _FILTER.fullmatch(text)
+    return bool(parts and parts[1].strip().lower() in ("step", "range") and any(len(logs.work) for logs in sides))
+
+
+def _launched_in(logs: Logs, filters: Sequence[str]) -> Logs:
+    """A step goes by its number or by its name."""
+    conditions = defaultdict(list)
+    for parts in filter(None, map(_FILTER.fullmatch, filters)):
+        conditions[parts[1].strip().lower()].append((parts[2] == "=", parts[3].strip()))
+    kept = logs
+    if conditions["step"]:
+        steps = (
+            name for name in logs.steps["step"].unique() if _holds(conditions["step"], name, name.partition("#")[2])
+        )
+        kept = narrowing.only_steps(kept, set(steps))
+    if conditions["range"]:
+        paths = {path for path in kept.work["ranges"].unique() if _holds(conditions["range"], *path)}
+        kept = narrowing.only_work(kept, kept.work["ranges"].map(paths.__contains__).astype(bool))
+    if kept.work.empty:
+        steps_found, ranges = (
+            listing(names.unique(), 6) or "none" for names in (logs.steps["step"], logs.range_calls["name"])
+        )
+        found = f"The steps are {steps_found}, and the ranges {ranges}."
+        raise InputError(
+            f"no GPU work matches the filter {' and '.join(filters)}. {found}", listing(logs.sources["source"], 3)
+        )
+    return kept
+
+
+def _holds(conditions: list[tuple[bool, str]], *names: str) -> bool:
+    """Whether some wanted pattern, if there is any, fits one of the names, and no unwanted pattern does."""
+    hits = [
+        (is_wanted, any(re.fullmatch(_wildcard(pattern), name, re.IGNORECASE) for name in names))
+        for is_wanted, pattern in conditions
+    ]
+    wanted = [hit for is_wanted, hit in hits if is_wanted]
+    return (any(wanted) or not wanted) and not any(hit for is_wanted, hit in hits if not is_wanted)
+
+
+def _narrowing_note(filters: Sequence[str], whole: Sequence[Logs], narrowed: Sequence[Logs]) -> Note:
+    before, after = ([duration(logs.work["time_s"].sum()) for logs in sides] for sides in (whole, narrowed))
+    kept = " and ".join(f"{part} of {total}" for part, total in zip(after, before, strict=True))
+    message = f"The filter {' and '.join(filters)} keeps {kept} of GPU time, and no host calls."
+    if all(logs.profiles["span_s"].isna().all() for logs in narrowed):
+        message += " A range has no timeline."
+    if any(logs.profiles["peak_memory_bytes"].notna().any() for logs in narrowed):
+        message += " Peak memory is that of the whole trace."
+    return Note(message)
 
 
 def _is_in_any_label(labels: pd.DataFrame, text: str) -> pd.Series:

@@ -10,13 +10,13 @@ import pandas as pd
 
 from analysis.model import units
 from analysis.model.accounts import Account
-from analysis.model.columns import FAILURE_COLUMNS, MEASUREMENT_COLUMNS, PROFILE_IDENTITY, SETTING_COLUMNS
+from analysis.model.columns import DETAIL_COLUMNS, FAILURE_COLUMNS, MEASUREMENT_COLUMNS, PROFILE_IDENTITY, SETTING_COLUMNS
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
 from analysis.model.wording import listing
 
-PROFILE_TABLES = ("profiles", "kernels", "activity")  # those whose rows have a `profile_id` and a `profile`
+PROFILE_TABLES = ("profiles", "kernels", *DETAIL_COLUMNS)  # those whose rows have a `profile_id` and a `profile`
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,11 @@ class Logs:
     kernels: pd.DataFrame
     profiles: pd.DataFrame
     activity: pd.DataFrame
+    work: pd.DataFrame
+    steps: pd.DataFrame
+    range_calls: pd.DataFrame
+    idle: pd.DataFrame
+    counters: pd.DataFrame
     sources: pd.DataFrame
     notes: tuple[Note, ...]
     paths: tuple[str, ...] = ()  # as they were given to `load`

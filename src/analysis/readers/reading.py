@@ -9,6 +9,7 @@ import pandas as pd
 from analysis.model import units
 from analysis.model.notes import Note
 from analysis.traces.events import Entry
+from analysis.traces.host import Host
 
 MAY_BE_CUT = "The file ends without a line break, so it may be cut off here."
 _QUOTED_CHARACTERS = 60
@@ -49,7 +50,7 @@ class Setting(NamedTuple):
 
 @dataclass
 class Section:
-    """One table of a profiler's run: summed `entries`, or `events` and `calls` as in `analysis.traces`."""
+    """One table of a profiler's run: summed `entries`, or `events` and `host` as in `analysis.traces`."""
 
     tool: str
     source: str
@@ -57,7 +58,8 @@ class Section:
     layout: str  # a second section with the same layout starts another run
     entries: list[Entry] = field(default_factory=list)
     events: pd.DataFrame | None = None
-    calls: pd.DataFrame | None = None
+    host: Host | None = None
+    counters: pd.DataFrame | None = None  # a row for each kernel: `name`, `calls`, `time_s` and hardware counters
     banner: int | None = None  # sections under different banners are different runs
     command: str = ""
     gpus: dict[str, str] = field(default_factory=dict)  # device: model

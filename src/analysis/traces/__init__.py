@@ -1,1 +1,1 @@
-"""GPU events and host calls as arrays, and their reduction to sums. One file's trace is held at a time."""
+"""GPU events and what the host did, as arrays: linked, then reduced to sums. One file's trace is held at a time."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from analysis.metrics.profiles import linked_changes
 from analysis.metrics.profiles.attribution import attribute, roll_up
 from analysis.metrics.profiles.pairing import median_weights, pair_kernels
 from analysis.metrics.profiles.shares import profile_totals
+from analysis.model.links import NO_LAUNCH
 from analysis.model.logs import Logs, stack
 
 _CLOCKS = {"summed": "gpu_time_s", "busy": "busy_s", "elapsed": "span_s"}
@@ -23,6 +25,13 @@ class Explanation:
     categories: pd.DataFrame = field(default_factory=pd.DataFrame)
     clocks: pd.DataFrame = field(default_factory=pd.DataFrame)
     activity: pd.DataFrame = field(default_factory=pd.DataFrame)
+    per_step: bool = False  # whether times are those of each side's median step
+    operators: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shapes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ranges: pd.DataFrame = field(default_factory=pd.DataFrame)
+    replacements: pd.DataFrame = field(default_factory=pd.DataFrame)
+    idle: pd.DataFrame = field(default_factory=pd.DataFrame)
+    counters: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def explain(sides: Sequence[Logs], names: Sequence[str], repeats: pd.DataFrame, only_kernels: bool) -> Explanation:
@@ -34,7 +43,36 @@ def explain(sides: Sequence[Logs], names: Sequence[str], repeats: pd.DataFrame, 
     clocks = _clocks(sides, weights)
     activity = _first_activity(sides, names, weights) if len(clocks) else pd.DataFrame()
     changes, categories = attribute(paired), roll_up(paired, "category")
-    return Explanation(of=of, kernels=paired, changes=changes, categories=categories, clocks=clocks, activity=activity)
+    tables = {"kernels": paired, "changes": changes, "categories": categories, "clocks": clocks, "activity": activity}
+    tables |= _linked(sides, weights, only_kernels)
+    counted = [logs.only_profiles(own.index) for logs, own in zip(sides, weights, strict=True)]
+    return Explanation(of=of, per_step="step" in sides[0].profiles, counters=counters_of(counted), **tables)
+
+
+def counters_of(sides: Sequence[Logs]) -> pd.DataFrame:
+    """The kernels' hardware counters side by side, if both sides have some."""
+    tables = [logs.counters for logs in sides]
+    return linked_changes.paired_counters(tables) if all(map(len, tables)) else pd.DataFrame()
+
+
+def _linked(sides: Sequence[Logs], weights: Sequence[pd.Series], only_kernels: bool) -> dict[str, pd.DataFrame]:
+    """Each table needs both sides to have recorded what it splits by."""
+    work = [linked_changes.weighted(logs.work, own) for logs, own in zip(sides, weights, strict=True)]
+    if any(
+        set(own.index) - set(rows["profile_id"]) or (rows["unlinked"] == NO_LAUNCH).all()
+        for rows, own in zip(work, weights, strict=True)
+    ):
+        return {}
+    if only_kernels:
+        work = [rows[rows["kind"] == "kernel"] for rows in work]
+    tables = {"idle": linked_changes.by_idle_reason([logs.idle for logs in sides], weights)}
+    if all((rows["unlinked"] == "").any() for rows in work):
+        tables |= {"operators": linked_changes.by_operator(work), "replacements": linked_changes.replacements(work)}
+    if all((rows["shapes"] != "").any() for rows in work):
+        tables["shapes"] = linked_changes.by_shape(work)
+    if any(rows["ranges"].map(len).any() for rows in work):
+        tables["ranges"] = linked_changes.by_range(work)
+    return tables
 
 
 def _clocks(sides: Sequence[Logs], weights: Sequence[pd.Series]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 import pandas as pd
 
@@ -24,9 +25,7 @@ def median_weights(repeats: pd.DataFrame) -> list[pd.Series]:
 
 def pair_kernels(sides: Sequence[pd.DataFrame], weights: Sequence[pd.Series]) -> pd.DataFrame:
     """A row for each kernel of either side, with its weighted calls and time on both."""
-    tables = list(map(_weighted, sides, weights))
-    for own, other in (tables, tables[::-1]):
-        own["key"] = own["key"].replace(_completions(own, other))
+    tables = keyed(list(map(_weighted, sides, weights)))
     paired = pd.concat(tables).groupby("key", sort=False)[["name", "short_name", "kind", "category", "startup"]].first()
     for role, table in zip(("baseline", "candidate"), tables, strict=True):
         sums = table.groupby("key")[["calls", "time_s"]].sum().reindex(paired.index, fill_value=0.0)
@@ -35,10 +34,19 @@ def pair_kernels(sides: Sequence[pd.DataFrame], weights: Sequence[pd.Series]) ->
     return largest_first(paired.assign(delta_s=delta.where(delta.abs() > ROUNDING * paired["baseline_s"], 0.0)))
 
 
+def keyed(sides: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The two sides' rows, each with a `key` that one kernel has on both."""
+    key = cache(_key)
+    tables = [rows.assign(key=pd.Series(map(key, rows["name"], rows["kind"]), rows.index, object)) for rows in sides]
+    for own, other in (tables, tables[::-1]):
+        own["key"] = own["key"].replace(_completions(own, other))
+    return tables
+
+
 def _weighted(kernels: pd.DataFrame, weights: pd.Series) -> pd.DataFrame:
     rows = gpu_rows(kernels[kernels["profile_id"].isin(weights.index)])
     rows[["calls", "time_s"]] = rows[["calls", "time_s"]].mul(rows["profile_id"].map(weights), axis=0)
-    return rows.assign(key=pd.Series(map(_key, rows["name"], rows["kind"]), dtype=object))
+    return rows
 
 
 def _key(name: str, kind: str) -> str:

@@ -6,9 +6,10 @@ import pandas as pd
 
 from analysis.metrics.compare.speedups import totals
 from analysis.metrics.profiles.attribution import main_change_per_call, net_change, notable_parts, roll_up
-from analysis.model.wording import count, duration, listing, more_or_less, ratio, signed_duration
+from analysis.model.wording import count, duration, listing, more_or_less, quantity, ratio, signed_duration
 from analysis.present.blocks import Block, Table, Text
-from analysis.present.charts import Activity, Chart, Waterfall
+from analysis.present.charts import Activity, Bars, Chart, Waterfall
+from analysis.present.views import counters, linked_changes
 from analysis.present.views.notes import KERNEL_EVIDENCE
 from analysis.results.comparison import Comparison
 
@@ -28,17 +29,26 @@ _MOST_STEPS = 12
 def headline(comparison: Comparison, in_full: bool) -> str:
     """The change in time. `in_full` adds the span, and where the time moved."""
     before, after = totals(comparison.scores.data)
-    change = f"{more_or_less(before, after)} {comparison.metric} than {comparison.baseline}"
-    times = f"{duration(after)} against {duration(before)}"
+    unit, measure = (
+        comparison.metric.unit,
+        f"{comparison.metric} per step" if comparison.per_step else comparison.metric,
+    )
+    change = f"{more_or_less(before, after)} {measure} than {comparison.baseline}"
+    times = f"{quantity(after, unit)} against {quantity(before, unit)}"
     if len(comparison.cases) > 1:
         times += f" over {count(len(comparison.cases), 'profile')}"
     if any(finding.kind in ("collapsed_calls", "graphs") for finding in comparison.findings):
         claim = "speedup" if after < before else "slowdown"
         caveat = f"that is no {claim} to rely on: the profiles do not show the same work"
         return f"{comparison.candidate} lists {change} ({times}), but {caveat}."
+    if unit != "s":
+        return f"{comparison.candidate} needs {change}: {times}."
     sentences = [
         f"{comparison.candidate} takes {change}: {times}, a speedup of {ratio(comparison.speedup.total or 1)}."
     ]
+    if comparison.per_step:
+        first, second = comparison.cases[["baseline_repeats", "candidate_repeats"]].max()
+        sentences.append(f"That is the median of {count(second, 'step')} against that of {first:,}.")
     if len(comparison.unmatched):
         sentences.append(f"It leaves out {count(len(comparison.unmatched), 'unmatched profile')}.")
     if in_full:
@@ -47,7 +57,13 @@ def headline(comparison: Comparison, in_full: bool) -> str:
 
 
 def headline_chart(comparison: Comparison) -> Chart:
-    """The change by category, or by kernel where the rules know little."""
+    """The change by category, or by kernel where the rules know little. Memory has only its two totals."""
+    if comparison.metric.unit != "s":
+        peaks = pd.DataFrame(
+            {"side": [comparison.baseline, comparison.candidate], "peak_bytes": totals(comparison.scores.data)}
+        )
+        title = f"{comparison.candidate} needs {more_or_less(*peaks['peak_bytes'])} {comparison.metric}"
+        return Bars(title, peaks, label="side", value="peak_bytes")
     return _waterfall(*_telling_parts(comparison), _HEADLINE_STEPS)
 
 
@@ -56,6 +72,8 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterat
     yield Text(_about_causes(comparison))
     if suffix:  # a lone comparison has this chart beside its headline
         yield headline_chart(comparison)
+    yield from linked_changes.tables(comparison, top, brief, suffix)
+    yield from counters.of_comparison(comparison.counters, top, suffix)
     caption = f"By category, where a replaced kernel nets against its replacement. {KERNEL_EVIDENCE}"
     yield Table(f"categories{suffix}", comparison.categories, caption, top)
     if brief:
@@ -71,13 +89,16 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterat
 
 def clocks(comparison: Comparison, suffix: str) -> Iterator[Block]:
     """Summed, busy and elapsed time, and both timelines."""
+    whose = "one GPU in the median step, with the wait before it" if comparison.per_step else "one GPU"
     caption = (
         "Summed time adds up every GPU event. Busy time counts overlapping events once. "
-        "Elapsed time also holds the idle gaps. Each is a mean for one GPU."
+        f"Elapsed time also holds the idle gaps. Each is a mean for {whose}."
     )
     yield Table(f"clocks{suffix}", comparison.clocks.assign(answers=_CLOCK_QUESTIONS), caption)
+    yield from linked_changes.idle_table(comparison, suffix)
     before, after = comparison.clocks.iloc[-1][["baseline_s", "candidate_s"]]
-    yield Activity(f"The span goes from {duration(before)} to {duration(after)}", comparison.activity)
+    if len(comparison.activity):
+        yield Activity(f"The span goes from {duration(before)} to {duration(after)}", comparison.activity)
 
 
 def _about_span(comparison: Comparison) -> Iterator[str]:
@@ -97,6 +118,7 @@ def _about_parts(comparison: Comparison) -> Iterator[str]:
     if len(largest):
         moved = listing(f"{name} ({signed_duration(delta)})" for name, delta in largest.items())
         yield f"{_subject(comparison)} moved most in {moved}."
+    yield from linked_changes.about_operators(comparison)
     if main := main_change_per_call(comparison.kernels):
         old, new = duration(main.baseline_s), duration(main.candidate_s)
         yield f"{main.name} went from {old} to {new} a call, with {count(main.calls, 'call')} on each side."

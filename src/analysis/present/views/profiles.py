@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from analysis.metrics.profiles.shares import joint_share, tensor_core_share
-from analysis.model.wording import duration, listing, percent
+from analysis.model.columns import COUNTERS
+from analysis.model.wording import duration, listing, percent, size
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Activity, Bars, Chart, Stacked
+from analysis.present.views import counters, traces
 from analysis.present.views.notes import KERNEL_EVIDENCE
 from analysis.results.summary import Summary
 
@@ -15,12 +17,15 @@ _MOST_PROFILES = 12  # in one chart
 _HEADLINE_BARS = 8
 _MOST_BARS = 20
 _WORTH_NAMING = 0.01  # a category's share
+_WORTH_NAMING_OPERATOR = 0.1  # with less, most time has no operator or is spread thin, and a kernel says more
 _KERNEL_COLUMNS = ["name", "time_s", "share", "calls", "category", "tensor_core"]
 
 
 def headline(summary: Summary) -> str:
     """How much GPU time there is, and where."""
     timed = _largest_first(summary)
+    if timed.empty and len(summary.traced.counters):
+        return counters.about_first(summary.traced.counters)
     if timed.empty:
         return "These logs hold no GPU time, only host API calls."
     sentences = _about_one(summary, timed.iloc[0]) if len(timed) == 1 else _about_many(summary, timed)
@@ -28,10 +33,16 @@ def headline(summary: Summary) -> str:
 
 
 def headline_chart(summary: Summary) -> Chart:
-    """GPU time by category, or by kernel where the rules know little."""
+    """GPU time by category, or by kernel where the rules know little; or the idle time, if more is at stake there."""
     timed = _largest_first(summary)
     if len(timed) > 1:
         return _chart_of_many(summary, timed)
+    if traces.leads_with_idle_time(summary):
+        return traces.span_chart(summary, timed.iloc[0])
+    return _largest_parts(summary, timed)
+
+
+def _largest_parts(summary: Summary, timed: pd.DataFrame) -> Chart:
     label, rows = ("category", summary.categories) if _rules_know_most(summary) else ("short_name", summary.kernels)
     title = f"{rows[label].iloc[0]} is the largest part of GPU time"
     if timed["gpu_time_s"].iloc[0] > 0:
@@ -44,9 +55,11 @@ def evidence(summary: Summary, top: int, brief: bool) -> Iterator[Block]:
     if len(summary.profiles) > 1:
         yield Text("Profiles", "heading")
         yield _profile_table(summary, top)
-    if len(summary.kernels):
+    if summary.kernels["time_s"].notna().any():
         yield Text("Where the time goes", "heading")
         yield from _kernel_blocks(summary, top, brief)
+    yield from counters.of_summary(summary.traced.counters, top)
+    yield from traces.evidence(summary, top, brief)
     if len(summary.activity) and not brief:
         yield Text("Timeline", "heading")
         yield _activity_chart(summary)
@@ -78,12 +91,20 @@ def _about_one(summary: Summary, profile: pd.Series) -> Iterator[str]:
         sentence += f": {listing(f'{row.category} {percent(row.share)}' for row in leading.itertuples())}"
     yield f"{sentence}."
     named = summary.kernels[summary.kernels["kind"] == "kernel"]
-    if len(named) and profile["gpu_time_s"]:
+    operators = summary.traced.operators if summary.traced.with_launches else named[:0]
+    if len(operators) and operators["share"].iloc[0] > _WORTH_NAMING_OPERATOR:
+        yield f"The largest operator is {operators['name'].iloc[0]}, at {percent(operators['share'].iloc[0])}."
+    elif len(named) and profile["gpu_time_s"]:
         yield f"The largest kernel is {named['short_name'].iloc[0]}, at {percent(named['share'].iloc[0])}."
     if profile["tensor_core_s"] > 0:
         yield f"By their names, tensor-core kernels take {percent(tensor_core_share(summary.kernels))}."
     if profile["span_s"] > 0:
         yield _about_timeline(profile)
+    if pd.notna(profile["peak_memory_bytes"]):
+        yield f"Allocated GPU memory peaks at {size(profile['peak_memory_bytes'])}."
+    leads = [finding for finding in summary.findings if not finding.doubt]
+    if leads and (summary.traced.with_launches or len(summary.traced.counters)):
+        yield f"Look here first: {leads[0].title}."
 
 
 def _about_timeline(profile: pd.Series) -> str:
@@ -118,9 +139,9 @@ def _share_bars(title: str, rows: pd.DataFrame, label: str) -> Chart:
 
 
 def _profile_table(summary: Summary, top: int) -> Table:
-    profiles = summary.profiles.drop(columns="ranges")
+    profiles = summary.profiles.drop(columns=["ranges", "has_data_loader"])
     work = "compute_s" if summary.across else "kernel_time_s"
-    optional = [work, "rank", "span_s", "busy_s", "idle_s", "overlap"]
+    optional = [work, "rank", "span_s", "busy_s", "idle_s", "overlap", "peak_memory_bytes"]
     columns = ["profile", "gpu_time_s", *(column for column in optional if profiles[column].notna().any())]
     if not summary.across:
         return Table("profiles", profiles, top=top, columns=columns)
@@ -136,6 +157,8 @@ def _kernel_blocks(summary: Summary, top: int, brief: bool) -> Iterator[Block]:
         if not summary.across:
             yield _kernel_table(summary, top, _KERNEL_COLUMNS)
         return
+    if traces.leads_with_idle_time(summary):
+        yield _largest_parts(summary, summary.profiles)
     if len(summary.profiles) == 1 and len(summary.kernels) > 1 and _rules_know_most(summary):
         largest = summary.kernels.head(min(top, _MOST_BARS))
         title = f"The {len(largest)} largest rows take {percent(joint_share(largest))} of GPU time"
@@ -152,7 +175,13 @@ def _kernel_table(summary: Summary, top: int, columns: list[str]) -> Table:
     caption = f"Shares are of {whose} GPU time: kernels, copies and memsets."
     if not summary.across:
         caption += f" {KERNEL_EVIDENCE}"
-    return Table("kernels", kernels.drop(columns="printed_name"), caption, top, [*_profile_column(summary), *columns])
+    return Table(
+        "kernels",
+        kernels.drop(columns=["printed_name", *COUNTERS, "bound"]),
+        caption,
+        top,
+        [*_profile_column(summary), *columns],
+    )
 
 
 def _activity_chart(summary: Summary) -> Chart:

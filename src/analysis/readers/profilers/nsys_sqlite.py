@@ -1,14 +1,19 @@
 """The SQLite export of Nsight Systems. Only activity tables are read: the rest holds the environment and output."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 import pandas as pd
 
 from analysis.readers.files import LogFile
+from analysis.readers.profilers.shared.sqlite_columns import Coder, Database, narrowed
 from analysis.readers.reading import Reading, Section
+from analysis.traces.arrays import Codes
+from analysis.traces.host import Host, Signature
 
 _COPY_NAME = """'[CUDA ' || CASE copyKind WHEN 1 THEN 'memcpy HtoD' WHEN 2 THEN 'memcpy DtoH' WHEN 8 THEN 'memcpy DtoD'
     WHEN 10 THEN 'memcpy PtoP' WHEN 11 THEN 'Unified Memory memcpy HtoD' WHEN 12 THEN 'Unified Memory memcpy DtoH'
@@ -19,7 +24,17 @@ _ACTIVITIES = {  # table: kind, and the name or its id in StringIds
     "CUPTI_ACTIVITY_KIND_MEMSET": ("copy", "'[CUDA memset]'"),
     "CUPTI_ACTIVITY_KIND_GRAPH_TRACE": ("graph", "'CUDA graph ' || graphId"),
 }
-_TIMES = "start * 1e-9 AS start_s, (end - start) * 1e-9 AS time_s"
+_CALLS, _RANGES, _MEMORY = "CUPTI_ACTIVITY_KIND_RUNTIME", "NVTX_EVENTS", "CUDA_GPU_MEMORY_USAGE_EVENTS"
+_NO_SPANS = "SELECT 0 name, 0 thread, 0 start_s, 0 time_s, 0 correlation, 0 process WHERE 0"
+_IS_RANGE = "eventType IN (59, 60, 70, 71)"  # push and pop or start and end, recorded or imported
+_PEAK_MEMORY = f"""SELECT deviceId, MAX(held) FROM (
+    SELECT deviceId, SUM(IIF(memoryOperationType = 0, bytes, -bytes))
+        OVER (PARTITION BY deviceId ORDER BY start) AS held
+    FROM {_MEMORY} WHERE memKind IN (2, 3, 5)) GROUP BY deviceId"""  # device memory, arrays and static variables
+# As torch.autograd.profiler.emit_nvtx names its ranges.
+_EMITTED = re.compile(r"(.{1,400}?), (?:seq|op_id) = \d+(?:.*?, sizes = (\[[][\d, ]*\]))?")
+_THREAD_BITS = 24  # the low bits of a global id; the rest is the process
+_CORRELATIONS = 2.0**32  # each process counts its own, below this
 
 
 def read(file: LogFile) -> list[Reading]:
@@ -28,8 +43,8 @@ def read(file: LogFile) -> list[Reading]:
         return []
     try:
         with _connect(file) as database:
-            return [_read(database, file.name)]
-    except (sqlite3.Error, pd.errors.DatabaseError, ValueError, TypeError):
+            return [_read(Database(database), file.name)]
+    except (sqlite3.Error, ValueError, TypeError):
         raise file.error("the database is cut off or damaged. Export it again with nsys export -t sqlite.") from None
 
 
@@ -44,71 +59,115 @@ def _connect(file: LogFile) -> Iterator[sqlite3.Connection]:
             yield database
 
 
-def _read(database: sqlite3.Connection, source: str) -> Reading:
+def _read(database: Database, source: str) -> Reading:
     reading = Reading(source)
-    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    if "StringIds" not in tables:
+    if "StringIds" not in database.tables:
         reading.note("This database is no Nsight Systems export. Use the profiler's CSV or text output.")
         return reading
-    events = _events(database, tables, reading)
+    export = _Export(database)
+    events, skipped = export.events()
+    if skipped:
+        reading.note(f"Skipped {skipped:,} GPU events that lack a duration.", doubt=True)
     if events.empty:
-        reading.note("This export has no kernel, copy or memset table. Profile with --trace=cuda.")
+        reading.note("This export has no kernel, copy or memset table. Profile with --trace=cuda.", doubt=True)
         return reading
-    section = Section("Nsight Systems", source, 0, "sqlite", events=events)
-    if "CUPTI_ACTIVITY_KIND_RUNTIME" in tables:
-        section.calls = _calls(database)
-    if "TARGET_INFO_GPU" in tables:
-        section.gpus = _gpus(database)
-    reading.sections.append(section)
+    host = export.host()
+    steps = host.steps["name"].nunique() or None
+    reading.sections.append(
+        Section("Nsight Systems", source, 0, "sqlite", [], events, host, gpus=_gpus(database), steps=steps)
+    )
     return reading
 
 
-def _events(database: sqlite3.Connection, tables: set[str], reading: Reading) -> pd.DataFrame:
-    parts = [_activity(database, table, *how) for table, how in _ACTIVITIES.items() if table in tables]
-    if not parts:
-        return pd.DataFrame()
-    events = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(["name", "kind", "device"], "category"))
-    possible = events["time_s"] >= 0
-    if not possible.all():
-        reading.note(f"Skipped {(~possible).sum():,} GPU events that lack a duration.", doubt=True)
-    return events[possible].assign(line=float("nan"))
+class _Export:
+    """Rows are read a batch at a time, straight into arrays. Only the strings that they refer to are looked up."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._activities = {table: how for table, how in _ACTIVITIES.items() if table in database.tables}
+        self._signatures, self._threads, self._processes = Codes[Signature](), Codes[int](), Codes[int]()
+        self._operators: set[int] = set()
+        has_ids = (database.has(table, "globalPid") for table in self._activities)
+        self._knows_processes = database.has(_CALLS, "globalTid") and all(has_ids)
+
+    def events(self) -> tuple[pd.DataFrame, int]:
+        """The GPU events, with each device's together, and how many were left out."""
+        if not self._activities:
+            return pd.DataFrame(), 0
+        kinds, names = Codes[str](), Codes[str]()
+        selects = [
+            self._select(table, "globalPid", f"{name} AS name, {kinds.of([kind])[0]} AS kind, deviceId AS device")
+            for table, (kind, name) in self._activities.items()
+        ]
+        query = f"SELECT * FROM ({' UNION ALL '.join(selects)}) WHERE time_s >= 0"
+        devices = [device for (device,) in self._database.rows(f"SELECT DISTINCT device FROM ({query})")]
+        total = sum(map(self._database.count, self._activities))
+        coders: dict[str, Coder] = {
+            "name": lambda ids: names.of(map(self._database.text, ids)),
+            "kind": list,
+            "device": lambda ids: list(map(devices.index, ids)),
+        }
+        columns = self._columns(f"{query} ORDER BY device" if len(devices) > 1 else query, coders, total)
+        for column, texts in (("name", names.keys), ("kind", kinds.keys), ("device", list(map(str, devices)))):
+            columns[column] = pd.Categorical.from_codes(columns[column], texts)
+        events = pd.DataFrame(columns, copy=False)
+        return events, total - len(events)
+
+    def host(self) -> Host:
+        """The API calls, the NVTX ranges and the peak of allocated memory, where each was recorded."""
+        database = self._database
+        calls = self._spans(_CALLS, "nameId", "1")
+        names = [column for column in ("textId", "text") if database.has(_RANGES, column)]
+        spans = self._spans(
+            _RANGES,
+            f"COALESCE({', '.join([*names, 'NULL', 'NULL'])})",
+            _IS_RANGE if database.has(_RANGES, "eventType") else "1",
+        )
+        is_operator = spans["name"].isin(self._operators)
+        processes = self._processes.of(thread >> _THREAD_BITS for thread in self._threads.keys)
+        peaks = database.rows(_PEAK_MEMORY) if database.has(_MEMORY, "memKind") else []
+        peak_memory = {str(device): float(peak) for device, peak in peaks}
+        return Host(calls, spans[is_operator], spans[~is_operator], self._signatures.keys, processes, peak_memory)
+
+    def _spans(self, table: str, name: str, condition: str) -> pd.DataFrame:
+        thread = f"IFNULL({self._database.column_or_null(table, 'globalTid')}, 0)"
+        select = self._select(table, "globalTid", f"{name} AS name, {thread} AS thread")
+        query = f"{select} WHERE end >= start AND {condition}"
+        coders: dict[str, Coder] = {
+            "name": lambda ids: [self._code(self._database.text(id_)) for id_ in ids],
+            "thread": self._threads.of,
+        }
+        return pd.DataFrame(
+            self._columns(query if table in self._database.tables else _NO_SPANS, coders, self._database.count(table)),
+            copy=False,
+        )
+
+    def _select(self, table: str, global_id: str, columns: str) -> str:
+        """These columns, with each row's times, correlation and process."""
+        correlation = f"NULLIF({self._database.column_or_null(table, 'correlationId')}, 0)"
+        process = (
+            f"{self._database.column_or_null(table, global_id)} >> {_THREAD_BITS}" if self._knows_processes else "0"
+        )
+        times = "start * 1e-9 AS start_s, (end - start) * 1e-9 AS time_s"
+        return f"SELECT {columns}, {times}, {correlation} AS correlation, IFNULL({process}, 0) AS process FROM {table}"
+
+    def _columns(self, query: str, coders: dict[str, Coder], most_rows: int) -> dict[str, Any]:
+        columns = self._database.columns(query, coders | {"process": self._processes.of}, most_rows)
+        columns["correlation"] += columns.pop("process") * _CORRELATIONS
+        return columns | {name: narrowed(columns[name]) for name in coders}
+
+    def _code(self, text: str) -> int:
+        """The ranges that PyTorch emits for its operators are operators, with their shapes if it recorded them."""
+        match = _EMITTED.match(text)
+        if not match or "::" not in match[1]:
+            return self._signatures.of([Signature(match[1] if match else text)])[0]
+        (code,) = self._signatures.of([Signature(match[1], (match[2] or "").replace(" ", ""))])
+        self._operators.add(code)
+        return code
 
 
-def _activity(database: sqlite3.Connection, table: str, kind: str, name: str) -> pd.DataFrame:
-    events = _select(database, table, f"{name} AS name, deviceId AS device")
-    if kind == "kernel":
-        events["name"] = events["name"].map(_strings(database, table, name))
-    names = events["name"].fillna("(unnamed)").astype(str)
-    return events.assign(kind=kind, name=names, device=events["device"].map(str))
-
-
-def _calls(database: sqlite3.Connection) -> pd.DataFrame:
-    table = "CUPTI_ACTIVITY_KIND_RUNTIME"
-    calls = _select(database, table, f"nameId AS name, {_or_null(database, table, 'globalTid')} AS thread")
-    names = calls["name"].map(_strings(database, table, "nameId")).astype("category")
-    return calls.assign(name=names, thread=calls["thread"].fillna(0))
-
-
-def _gpus(database: sqlite3.Connection) -> dict[str, str]:
-    gpus = pd.read_sql("SELECT * FROM TARGET_INFO_GPU", database)
-    ids = gpus.filter(["cuDevice", "deviceId", "id"])
-    if "name" not in gpus or ids.columns.empty:
+def _gpus(database: Database) -> dict[str, str]:
+    ids = [column for column in ("cuDevice", "deviceId", "id") if database.has("TARGET_INFO_GPU", column)]
+    if not (ids and database.has("TARGET_INFO_GPU", "name")):
         return {}
-    return dict(zip(ids.iloc[:, 0].astype(str), gpus["name"].astype(str), strict=True))
-
-
-def _select(database: sqlite3.Connection, table: str, columns: str) -> pd.DataFrame:
-    """These columns, with each row's times and correlation."""
-    query = f"SELECT {columns}, {_TIMES}, {_or_null(database, table, 'correlationId')} AS correlation FROM {table}"
-    return pd.read_sql(query, database, dtype=dict.fromkeys(["start_s", "time_s", "correlation"], float))
-
-
-def _strings(database: sqlite3.Connection, table: str, column: str) -> dict[int, str]:
-    """Only the strings that this column refers to."""
-    return dict(database.execute(f"SELECT id, value FROM StringIds WHERE id IN (SELECT {column} FROM {table})"))
-
-
-def _or_null(database: sqlite3.Connection, table: str, column: str) -> str:
-    """Columns come and go between versions."""
-    present = database.execute("SELECT 1 FROM pragma_table_info(?) WHERE name = ?", (table, column)).fetchone()
-    return column if present else "NULL"
+    return {str(device): str(name) for device, name in database.rows(f"SELECT {ids[0]}, name FROM TARGET_INFO_GPU")}

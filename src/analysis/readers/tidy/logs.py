@@ -79,7 +79,8 @@ class Contents:
         kernels = [(row.name, str(float(row.calls)), round(row.time_s * 1e9)) for row in self._kernels()]
         broken = [(*row.labels.values(), row.reason) for reading in self.readings for row in reading.failures]
         ranks = [profile.about["rank"] for profile in self.profiles]
-        return frozenset(Counter([*measured, *broken, *kernels, *ranks]).items())
+        details = filter(None, (profile.details() for profile in self.profiles))
+        return frozenset(Counter([*measured, *broken, *kernels, *ranks, *details]).items())
 
     def values(self) -> Iterator[float]:
         """Its measured values and kernel times."""
@@ -113,7 +114,7 @@ def build_logs(origin: Origin, paths: tuple[str, ...]) -> Logs:
     return Logs(
         kernels=_kernel_table(profiles),
         profiles=_profile_table(profiles),
-        activity=_activity_table(profiles),
+        **{name: _detail_table(profiles, name) for name in columns.DETAIL_COLUMNS},
         sources=pd.DataFrame(sources, columns=columns.SOURCE_COLUMNS),
         paths=paths,
         origin=origin if origin.sheets or origin.overrides else None,
@@ -151,14 +152,17 @@ def _kernel_table(profiles: list[Profile]) -> pd.DataFrame:
 
 def _profile_table(profiles: list[Profile]) -> pd.DataFrame:
     rows = [profile.about | {"profile": profile.label, "profile_id": number} for number, profile in enumerate(profiles)]
-    types = _PROFILE_TYPES | dict.fromkeys(columns.TIMELINE_COLUMNS, float) | {"profile_id": int}
+    types = (
+        _PROFILE_TYPES | dict.fromkeys([*columns.TIMELINE_COLUMNS, "peak_memory_bytes"], float) | {"profile_id": int}
+    )
     return pd.DataFrame(rows, columns=columns.PROFILE_COLUMNS).astype(types)
 
 
-def _activity_table(profiles: list[Profile]) -> pd.DataFrame:
+def _detail_table(profiles: list[Profile], name: str) -> pd.DataFrame:
+    header = ["profile", *columns.DETAIL_COLUMNS[name], "profile_id"]
     tables = [
-        profile.activity.assign(profile=profile.label, profile_id=number)
+        profile.tables[name].assign(profile=profile.label, profile_id=number)
         for number, profile in enumerate(profiles)
-        if profile.activity is not None
+        if name in profile.tables
     ]
-    return stack([pd.DataFrame(columns=columns.ACTIVITY_COLUMNS), *tables])[columns.ACTIVITY_COLUMNS]
+    return stack([pd.DataFrame(columns=header), *tables])[header]

@@ -9,16 +9,19 @@ import numpy as np
 import pandas as pd
 
 from analysis.kernels.rules import Classifier
+from analysis.model.columns import COUNTERS
 from analysis.model.notes import Note
 from analysis.model.wording import duration
 from analysis.readers.reading import Section
+from analysis.readers.tidy.links import about_host, linked_tables
 from analysis.readers.tidy.runs import Run, find_runs
+from analysis.traces.arrays import Indexes
 from analysis.traces.calls import NO_DEVICE, sum_calls
 from analysis.traces.events import Entry, by_device, has_usable_starts, of_kinds, sum_events, time_by_kind
-from analysis.traces.timeline import reduce_timeline
+from analysis.traces.linking import link
+from analysis.traces.timeline import Timeline, reduce_timeline
 
 _ABOUT_A_RUN = ("tool", "rank", "world_size", "steps", "ranges", "source", "line")
-_ENOUGH_STARTS = 0.5  # of the events, for a timeline of those that have one
 _SAME_TOTAL = 2e-3  # how far rounding moves a summary from the trace of the same events
 
 
@@ -46,8 +49,12 @@ class Profile:
     label: str
     about: dict[str, Any]
     kernels: list[Kernel] = field(default_factory=list)
-    activity: pd.DataFrame | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # its rows of the other tables of Logs
     notes: list[Note] = field(default_factory=list)
+
+    def details(self) -> str:
+        """What tells it from another profile with the same kernel times, or with none."""
+        return self.tables["counters"][["name", *COUNTERS]].to_csv() if "counters" in self.tables else ""
 
 
 class _Choice(NamedTuple):
@@ -78,6 +85,10 @@ def _profiles_of(run: Run, classify: Classifier) -> list[Profile]:
         profile = Profile(label, _about(lead, run, device))
         if device in devices:
             _add_events(profile, devices[device], lead, classify)
+        if lead.host:
+            profile.about |= about_host(lead.host, device, is_only_gpu=len(devices) == 1)
+        if lead.counters is not None:
+            profile.tables["counters"] = _counter_table(lead, lead.counters, classify)
         profile.kernels += summed.get(device, [])
         profiles.append(profile)
     profiles[0].notes[:0] = notes
@@ -115,8 +126,8 @@ def _totals(section: Section) -> dict[str, float]:
         totals[entry.kind] += entry.time_s
     if section.events is not None:
         totals |= time_by_kind(section.events)
-    if section.calls is not None:
-        totals["host"] += section.calls["time_s"].sum()
+    if section.host and len(section.host.calls):
+        totals["host"] += section.host.calls["time_s"].sum()
     return totals
 
 
@@ -128,8 +139,8 @@ def _summed_rows(
     rows = defaultdict[str, list[Kernel]](list)
     for section, kinds in choices:
         entries = {owner: [entry for entry in section.entries if entry.kind in kinds]}
-        if section.calls is not None and "host" in kinds:
-            entries = sum_calls(section.calls, devices)
+        if section.host and "host" in kinds:
+            entries = sum_calls(section.host, devices)
         for device, own in entries.items():
             rows[device] += [_kernel(entry, section.source, classify) for entry in own]
     return {device: own for device, own in rows.items() if own}
@@ -139,7 +150,7 @@ def _coverage_notes(summed: dict[str, list[Kernel]], is_traced: bool, lead: Sect
     has_summed_gpu_time = any(row.kind != "host" for rows in summed.values() for row in rows)
     if has_summed_gpu_time and is_traced:
         return [_note("Part of the GPU time comes from a summary table, so the timeline leaves it out.", lead)]
-    if not has_summed_gpu_time and not is_traced:
+    if not has_summed_gpu_time and not is_traced and lead.counters is None:
         return [_note("Holds host API calls only, and no GPU time. Export the kernel table as well.", lead)]
     return []
 
@@ -154,20 +165,34 @@ def _add_events(profile: Profile, events: pd.DataFrame, lead: Section, classify:
     entries, entry_of_event = sum_events(events)
     kernels = [_kernel(entry, lead.source, classify) for entry in entries]
     profile.kernels += kernels
-    started = events["start_s"].notna().to_numpy()
-    if not started.all() and started.mean() >= _ENOUGH_STARTS:
-        left_out = f"{(~started).sum():,} of {len(events):,} GPU events ({duration(events['time_s'][~started].sum())})"
-        profile.notes.append(_note(f"The timeline leaves out {left_out} whose start is missing or 0.", lead, True))
-        events, entry_of_event = events[started], entry_of_event[started]
-    if not has_usable_starts(events):
-        profile.notes.append(_note("The start times are missing or too coarse for a timeline.", lead))
-        return
+    profile.notes += _start_notes(events, lead)
+    timeline = _timeline(events, kernels, entry_of_event) if has_usable_starts(events) else None
+    if timeline:
+        totals, profile.tables["activity"] = reduce_timeline(timeline)
+        profile.about |= totals
+    if lead.host and "correlation" in events:
+        found, gpu = link(events, entry_of_event, lead.host), classify.peaks(profile.about["gpu"])
+        profile.tables |= linked_tables(found, pd.DataFrame(kernels), lead.host, gpu, timeline)
+
+
+def _timeline(events: pd.DataFrame, kernels: list[Kernel], entry_of_event: Indexes) -> Timeline:
     memory = np.array([row.kind == "copy" for row in kernels])[entry_of_event]
     communication = np.array([row.category == "communication" for row in kernels])[entry_of_event]
     lanes = {"compute": ~(memory | communication), "communication": communication, "memory": memory}
-    start, time = events["start_s"].to_numpy(float), events["time_s"].to_numpy(float)
-    totals, profile.activity = reduce_timeline(start, time, lanes)
-    profile.about |= totals
+    return Timeline(events["start_s"].to_numpy(float), events["time_s"].to_numpy(float), lanes)
+
+
+def _start_notes(events: pd.DataFrame, lead: Section) -> list[Note]:
+    if not has_usable_starts(events):
+        return [_note("The start times are missing or too coarse for a timeline.", lead)]
+    times = events.loc[events["start_s"].isna(), "time_s"]
+    left_out = f"{len(times):,} of {len(events):,} GPU events ({duration(times.sum())})"
+    return [_note(f"The timeline leaves out {left_out} whose start is missing or 0.", lead, True)] if len(times) else []
+
+
+def _counter_table(section: Section, counters: pd.DataFrame, classify: Classifier) -> pd.DataFrame:
+    kernels = [_kernel(Entry(name, "kernel", 0, 0, None), section.source, classify) for name in counters["name"]]
+    return pd.DataFrame(kernels).assign(**counters.drop(columns="name"))
 
 
 def _kernel(entry: Entry, source: str, classify: Classifier) -> Kernel:

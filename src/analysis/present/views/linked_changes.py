@@ -1,0 +1,50 @@
+"""A change between two linked traces, by operator, shape, range and cause of idle time."""
+
+from collections.abc import Iterator
+
+from analysis.metrics.profiles.attribution import notable_parts
+from analysis.metrics.profiles.changes import Explanation
+from analysis.model.shapes import shape_text
+from analysis.model.wording import listing, signed_duration
+from analysis.present.blocks import Block, Table
+
+_TIMES = ["delta_s", "baseline_s", "candidate_s"]
+_HEADINGS = {"baseline_kernels": "in the baseline", "candidate_kernels": "in the candidate"}
+_KERNELS = list(_HEADINGS.values())
+_BRIEF_ROWS = 5
+
+
+def about_operators(explanation: Explanation) -> Iterator[str]:
+    """A sentence on those that moved most."""
+    if len(explanation.operators) and len(largest := notable_parts(explanation.operators, "name").head(2)):
+        moved = listing(f"{name} ({signed_duration(delta)})" for name, delta in largest.items())
+        yield f"By operator, it moved most in {moved}."
+
+
+def tables(explanation: Explanation, top: int, brief: bool, suffix: str) -> Iterator[Block]:
+    """Those that both sides can support."""
+    few = min(top, _BRIEF_ROWS)
+    if len(explanation.operators):
+        caption = "By operator. The parts sum to the change."
+        yield Table(f"operators{suffix}", explanation.operators, caption, top, ["name", *_TIMES])
+    if len(explanation.replacements):
+        caption = "Replaced kernels, which only one side ran under an operator. Variants share a short name."
+        replaced = explanation.replacements.rename(columns=_HEADINGS)
+        yield Table(f"replacements{suffix}", replaced, caption, few, ["operator", "delta_s", *_KERNELS])
+    if len(explanation.shapes) and not brief:
+        shapes = explanation.shapes.assign(shapes=explanation.shapes["shapes"].map(shape_text)).rename(
+            columns=_HEADINGS
+        )
+        caption = "By operator and shape, with the kernels that each side ran for it."
+        yield Table(f"shapes{suffix}", shapes, caption, top, ["operator", "shapes", *_TIMES, *_KERNELS])
+    if len(explanation.ranges):
+        caption = "By range. Work counts in its innermost range alone, so the parts sum to the change."
+        yield Table(f"ranges{suffix}", explanation.ranges, caption, few, ["name", *_TIMES])
+
+
+def idle_table(explanation: Explanation, suffix: str) -> Iterator[Block]:
+    """Why the GPU waits for longer, or less long."""
+    if len(explanation.idle):
+        yield Table(
+            f"idle{suffix}", explanation.idle, "Idle time by its cause, summed over GPUs.", columns=["name", *_TIMES]
+        )

@@ -1,0 +1,97 @@
+"""The tables of a profile whose trace was linked: its work, steps, ranges and idle time, in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.kernels.peaks import Gpu
+from analysis.model import columns, links
+from analysis.traces.arrays import NONE
+from analysis.traces.costs import Cost, cost_of
+from analysis.traces.host import Host, Signature
+from analysis.traces.idle import DATA_LOADER
+from analysis.traces.linking import Links
+from analysis.traces.timeline import Timeline, reduce_steps
+
+_DECIMALS = 12  # of a time in seconds, so that equal steps tie wherever they are
+_OF_A_KERNEL = ["name", "short_name", "printed_name", "kind", "category"]
+
+
+def linked_tables(
+    found: Links, kernels: pd.DataFrame, host: Host, gpu: Gpu, timeline: Timeline | None
+) -> dict[str, pd.DataFrame]:
+    """By their names in Logs. `kernels` has a row for each entry. Without a timeline, idle time is unknown."""
+    calls = found.range_calls
+    return {
+        "work": _work(found, kernels, host, gpu),
+        "range_calls": calls.assign(step=_names(calls["step"], host), name=_names(calls["name"], host)),
+        "steps": _steps(found, host, timeline),
+        "idle": found.idle if timeline else found.idle[:0],
+    }
+
+
+def about_host(host: Host, device: str, is_only_gpu: bool) -> dict[str, Any]:
+    """What a profile's row says of its host. A memory event's device need not be numbered like the kernels'."""
+    peaks = host.peak_memory
+    peak = max(peaks.values(), default=None) if is_only_gpu else peaks.get(device)
+    return {"peak_memory_bytes": peak, "has_data_loader": bool(host.is_named(DATA_LOADER).any())}
+
+
+def _work(found: Links, kernels: pd.DataFrame, host: Host, gpu: Gpu) -> pd.DataFrame:
+    work = found.work
+    codes, operator_of_row = np.unique(work["operator"], return_inverse=True)
+    signatures = [Signature("") if code == NONE else host.signatures[code] for code in codes]
+    operators = pd.DataFrame(signatures, dtype=object).rename(columns={"name": "operator"})
+    costs = pd.DataFrame(map(cost_of, signatures), columns=Cost._fields)
+    names = host.names.tolist()
+    paths = pd.Series([tuple(names[code] for code in path) for path in found.paths], dtype=object)
+    parts = [
+        (operators.join(costs), operator_of_row),
+        (kernels[_OF_A_KERNEL], work["entry"]),
+        (paths.to_frame("ranges"), work["path"]),
+    ]
+    table = pd.concat(
+        [work[["calls", "time_s", "operator_calls"]], *(own.take(rows).set_axis(work.index) for own, rows in parts)],
+        axis=1,
+    )
+    reasons = (
+        pd.Series([links.NO_LAUNCH, links.NO_OPERATOR], dtype=object)
+        .take(work["launched"].astype(int))
+        .set_axis(work.index)
+    )
+    table = table.assign(
+        step=_names(work["step"], host),
+        unlinked=reasons.where(work["operator"] == NONE, ""),
+        flops=table["flops"] * table["operator_calls"],
+        bytes=table["bytes"] * table["operator_calls"],
+    )
+    pairs = list(zip(table["precision"], table["name"], strict=True))
+    peaks = {pair: gpu.flops_a_second(*pair) for pair in set(pairs)}
+    table = table.assign(
+        compute_limit_s=table["flops"] / [peaks[pair] for pair in pairs],
+        memory_limit_s=table["bytes"] / gpu.bytes_a_second,
+    )
+    return table[columns.WORK_COLUMNS].sort_values(
+        ["step", "operator", "shapes", "dtypes", "printed_name", "unlinked"], ignore_index=True
+    )
+
+
+def _steps(found: Links, host: Host, timeline: Timeline | None) -> pd.DataFrame:
+    """In order of time. If no GPU work belongs to any step, there is nothing to say of them."""
+    if (found.work["step"] == NONE).all():
+        return pd.DataFrame(columns=columns.STEP_COLUMNS)
+    totals = reduce_steps(timeline, found.step_of_event) if timeline else {}
+    in_order = host.steps.assign(step=_names(host.steps["name"], host)).sort_values(["start_s", "step"])
+    codes = in_order["name"].unique()
+    rows = [
+        {"step": host.names[code], "wait_s": found.waits.get(code, np.nan), **totals.get(code, {})} for code in codes
+    ]
+    steps = pd.DataFrame(rows).reindex(columns=["start_s", "wait_s", *columns.STEP_COLUMNS])
+    end = steps["start_s"] + steps["span_s"]
+    begin = np.fmax(steps["start_s"] - steps["wait_s"], end.cummax().ffill().shift())
+    return steps.assign(elapsed_s=(end - begin).clip(lower=0).round(_DECIMALS))
+
+
+def _names(codes: pd.Series, host: Host) -> pd.Series:
+    return codes.map(host.names).fillna("").astype(object)
