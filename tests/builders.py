@@ -42,3 +42,45 @@ def kinds(result):
 
 def messages(result):
     return " ".join(note.message for note in result.notes)
+
+
+def span(category, name, start, duration, tid=1, pid=9, **arguments):
+    """A complete event of a PyTorch trace, in µs."""
+    return {
+        "ph": "X",
+        "cat": category,
+        "name": name,
+        "pid": pid,
+        "tid": tid,
+        "ts": start,
+        "dur": duration,
+        "args": arguments,
+    }
+
+
+def launched(name, correlation, at, start, duration, tid=1, device=0):
+    """A launch that takes 2 µs, and its kernel."""
+    return [
+        span("cuda_runtime", "cudaLaunchKernel", at, 2, tid, correlation=correlation),
+        span("kernel", name, start, duration, 7, device, correlation=correlation),
+    ]
+
+
+def linked_trace(events, gpu="NVIDIA H100 80GB HBM3"):
+    return json.dumps({"deviceProperties": [{"id": 0, "name": gpu}], "traceEvents": events})
+
+
+def stepped(times, pause=0, kernel="gemm"):
+    """A step for each time, in which `forward` runs that long in aten::mm, and `update` for 10 µs in no operator."""
+    events, now = [], 1000
+    for step, time in enumerate(times):
+        begin, now = now, now + pause
+        events += [span("user_annotation", "forward", now, 5), span("cpu_op", "aten::mm", now, 4)]
+        events += launched(kernel, 2 * step + 1, now, now + 2, time)
+        events += [
+            span("user_annotation", "update", now + 5, 5),
+            *launched("sgd", 2 * step + 2, now + 5, now + 2 + time, 10),
+        ]
+        now += time + 12
+        events.append(span("user_annotation", f"ProfilerStep#{step}", begin, now - begin))
+    return events

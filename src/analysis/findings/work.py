@@ -64,7 +64,7 @@ def _far_from_the_roofline(traced: Traced, totals: pd.DataFrame) -> Iterator[Fin
         stake = row.gpu_time_s * (1 - row.peak_share / _WITHIN_REACH)
         yield Finding(
             "roofline",
-            f"{row.operator} on {shape_text(row.shapes)} reaches {percent(row.peak_share)} of the GPU's {row.bound} peak",
+            f"{row.operator} on {shape_text(row.shapes)} reaches {percent(row.peak_share)} of the {row.bound} peak",
             f"It takes {duration(row.gpu_time_s)}, {percent(row.share)} of GPU time, in {row.kernels}.",
             _for_a_shape(row),
             stake,
