@@ -39,13 +39,14 @@ def _of_failures(logs: Logs, metric: Metric) -> Labelled:
 
 def _of_profiles(logs: Logs, metric: Metric) -> Labelled:
     """Ranks, devices, commands and programs are cases. What is left are repeats."""
-    totals = profile_totals(logs).dropna(subset=metric.column)
+    totals = profile_totals(logs).assign(counters_s=float("nan")).dropna(subset=metric.column)  # counters time nothing
+    runs = logs.profiles.set_index("profile_id").groupby(PROFILE_IDENTITY, dropna=False).ngroup()  # steps share theirs
     labels = totals[["run", "rank"]].astype(str).fillna("").assign(device=_nth_device(totals))
     data = totals[["source", "line", "profile_id"]].assign(value=totals[metric.column], statistic="sample", runs=1.0)
     with_kernels = logs.kernels.loc[~logs.kernels["kind"].isin(["copy", "host"]), "profile_id"]
-    data["failure"] = totals["profile_id"].isin(with_kernels).map({True: "", False: "no kernels"})
+    data["failure"] = totals["profile_id"].map(runs).isin(with_kernels.map(runs)).map({True: "", False: "no kernels"})
     rows = Labelled(labels.loc[:, labels.nunique() > 1], data)
-    if _are_different_programs(logs, rows):
+    if _are_different_programs(logs.kernels, runs, rows):
         rows = rows.with_label("file", totals["source"].str.rpartition("/")[2])
     is_repeated_table = data[["source", "value"]].assign(case=rows.case_numbers(), step=totals.get("step")).duplicated()
     return rows.rows(~is_repeated_table)
@@ -57,10 +58,9 @@ def _nth_device(profiles: pd.DataFrame) -> pd.Series:
     return devices.transform(lambda names: pd.factorize(names)[0]).astype(str)
 
 
-def _are_different_programs(logs: Logs, rows: Labelled) -> bool:
-    """Whether some would-be repeats share too few of their kernels. The steps of one trace are one program."""
-    kernels = logs.kernels[logs.kernels["kind"] == "kernel"]
-    runs = logs.profiles.set_index("profile_id").groupby(PROFILE_IDENTITY, dropna=False).ngroup()
+def _are_different_programs(kernels: pd.DataFrame, runs: pd.Series, rows: Labelled) -> bool:
+    """Whether some would-be repeats share too few of their kernels."""
+    kernels = kernels[kernels["kind"] == "kernel"]
     names = kernels.groupby(kernels["profile_id"].map(runs))["short_name"].agg(frozenset)
     firsts: dict[int, frozenset[str]] = {}
     for profile_id, case in zip(rows.data["profile_id"], rows.case_numbers(), strict=True):

@@ -1,19 +1,19 @@
 """Narrow logs to the cases and kernels that the user asked for, and say what that left out."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from analysis.metrics import trace_filters
+from analysis.metrics.patterns import FILTER, wildcard
 from analysis.metrics.profiles import narrowing
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
 from analysis.model.wording import duration, listing
 
-_FILTER = re.compile(r"([^=!]+)(!?=)(.*)")
 _PROFILE_LABELS = ["profile", "gpu", "rank", "device"]
 
 
@@ -21,10 +21,10 @@ def apply_filters(sides: Sequence[Logs], filters: Sequence[str]) -> tuple[list[L
     """The sides with only the cases and profiles that fit. Raises if that leaves a side empty."""
     if not filters:
         return list(sides), []
-    if own := [text for text in filters if _is_trace_filter(text, sides)]:
+    if own := [text for text in filters if trace_filters.is_one(text, sides)]:
         sides, notes = apply_filters(sides, [text for text in filters if text not in own])
-        narrowed = [_launched_in(logs, own) for logs in sides]
-        return narrowed, [*notes, _narrowing_note(own, sides, narrowed)]
+        narrowed = [trace_filters.launched_in(logs, own) for logs in sides]
+        return narrowed, [*notes, trace_filters.note(own, sides, narrowed)]
     kept = [_filtered(logs, filters) for logs in sides]
     before, after = (sum(len(logs.measurements) + len(logs.profiles) for logs in each) for each in (sides, kept))
     return kept, [Note(f"The filter {' and '.join(filters)} leaves out {before - after:,} of {before:,} values.")]
@@ -49,12 +49,12 @@ def fits(labels: pd.DataFrame, filters: Sequence[str]) -> pd.Series:
     keep = pd.Series(True, index=labels.index)
     alternatives: dict[str, pd.Series] = defaultdict(lambda: pd.Series(False, index=labels.index))
     for text in filters:
-        parts = _FILTER.fullmatch(text)
+        parts = FILTER.fullmatch(text)
         label = columns.get(parts[1].strip().lower().rstrip("_")) if parts else None
         if not (parts and label):
             keep &= _is_in_any_label(labels, text)
             continue
-        hit = labels[label].astype(str).str.fullmatch(_wildcard(parts[3].strip()), case=False, na=False)
+        hit = labels[label].astype(str).str.fullmatch(wildcard(parts[3].strip()), case=False, na=False)
         if parts[2] == "=":
             alternatives[label] |= hit
         else:
@@ -86,68 +86,16 @@ def _without(logs: Logs, excluded: pd.Series, pattern: str) -> Logs:
     )
 
 
-def _is_trace_filter(text: str, sides: Sequence[Logs]) -> bool:
-    """In logs without traces, `step` and `range` are labels like any other."""
-    parts = _FILTER.fullmatch(text)
-    return bool(parts and parts[1].strip().lower() in ("step", "range") and any(len(logs.work) for logs in sides))
-
-
-def _launched_in(logs: Logs, filters: Sequence[str]) -> Logs:
-    """A step goes by its number or by its name."""
-    conditions = defaultdict(list)
-    for parts in filter(None, map(_FILTER.fullmatch, filters)):
-        conditions[parts[1].strip().lower()].append((parts[2] == "=", parts[3].strip()))
-    kept = logs
-    if conditions["step"]:
-        steps = (
-            name for name in logs.steps["step"].unique() if _holds(conditions["step"], name, name.partition("#")[2])
-        )
-        kept = narrowing.only_steps(kept, set(steps))
-    if conditions["range"]:
-        paths = {path for path in kept.work["ranges"].unique() if _holds(conditions["range"], *path)}
-        kept = narrowing.only_work(kept, kept.work["ranges"].map(paths.__contains__).astype(bool))
-    if kept.work.empty:
-        steps_found, ranges = (
-            listing(names.unique(), 6) or "none" for names in (logs.steps["step"], logs.range_calls["name"])
-        )
-        found = f"The steps are {steps_found}, and the ranges {ranges}."
-        raise InputError(
-            f"no GPU work matches the filter {' and '.join(filters)}. {found}", listing(logs.sources["source"], 3)
-        )
-    return kept
-
-
-def _holds(conditions: list[tuple[bool, str]], *names: str) -> bool:
-    """Whether some wanted pattern, if there is any, fits one of the names, and no unwanted pattern does."""
-    hits = [
-        (is_wanted, any(re.fullmatch(_wildcard(pattern), name, re.IGNORECASE) for name in names))
-        for is_wanted, pattern in conditions
-    ]
-    wanted = [hit for is_wanted, hit in hits if is_wanted]
-    return (any(wanted) or not wanted) and not any(hit for is_wanted, hit in hits if not is_wanted)
-
-
-def _narrowing_note(filters: Sequence[str], whole: Sequence[Logs], narrowed: Sequence[Logs]) -> Note:
-    before, after = ([duration(logs.work["time_s"].sum()) for logs in sides] for sides in (whole, narrowed))
-    kept = " and ".join(f"{part} of {total}" for part, total in zip(after, before, strict=True))
-    message = f"The filter {' and '.join(filters)} keeps {kept} of GPU time, and no host calls."
-    if all(logs.profiles["span_s"].isna().all() for logs in narrowed):
-        message += " A range has no timeline."
-    if any(logs.profiles["peak_memory_bytes"].notna().any() for logs in narrowed):
-        message += " Peak memory is that of the whole trace."
-    return Note(message)
-
-
 def _is_in_any_label(labels: pd.DataFrame, text: str) -> pd.Series:
     found = pd.Series(False, index=labels.index)
     for _, values in labels.items():
-        found |= values.astype(str).str.contains(_wildcard(text), case=False, na=False)
+        found |= values.astype(str).str.contains(wildcard(text), case=False, na=False)
     return found
 
 
 def _is_excluded(kernels: pd.DataFrame, pattern: str) -> pd.Series:
     names = kernels["name"].astype(str) + " " + kernels["printed_name"].astype(str)
-    hit = names.str.contains(_wildcard(pattern), case=False) | (kernels["category"] == pattern)
+    hit = names.str.contains(wildcard(pattern), case=False) | (kernels["category"] == pattern)
     return hit & kernels["kind"].isin(["kernel", "copy", "graph"])
 
 
@@ -158,8 +106,3 @@ def _exclusion_note(pattern: str, dropped: list[pd.DataFrame], is_traced: bool) 
     times = " and ".join(duration(rows["time_s"].sum()) for rows in dropped)
     message = f"Excluded “{pattern}”: {times} in {names}."
     return Note(f"{message} The timeline still includes it." if is_traced else message)
-
-
-def _wildcard(pattern: str) -> str:
-    """Only `*` is special, as kernel names are full of brackets."""
-    return ".*".join(map(re.escape, re.split(r"\.?\*+", pattern)))

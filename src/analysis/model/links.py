@@ -1,5 +1,7 @@
 """The fixed words in the tables of linked traces."""
 
+NO_GPU_EVENTS = "The trace has no GPU events."  # in the note on such a file, by which a gate knows it
+
 # Why GPU time has no operator.
 NO_LAUNCH = "no launch was recorded"
 NO_OPERATOR = "launched outside any operator"

@@ -46,10 +46,15 @@ def explain(sides: Sequence[Logs], names: Sequence[str], repeats: pd.DataFrame, 
     tables = {"kernels": paired, "changes": changes, "categories": categories, "clocks": clocks, "activity": activity}
     tables |= _linked(sides, weights, only_kernels)
     counted = [logs.only_profiles(own.index) for logs, own in zip(sides, weights, strict=True)]
-    return Explanation(of=of, per_step="step" in sides[0].profiles, counters=counters_of(counted), **tables)
+    return Explanation(of=of, per_step="step" in sides[0].profiles, counters=_counters(counted), **tables)
 
 
-def counters_of(sides: Sequence[Logs]) -> pd.DataFrame:
+def of_counters(sides: Sequence[Logs]) -> Explanation:
+    """All that can be said of sides without durations."""
+    return Explanation(counters=_counters(sides))
+
+
+def _counters(sides: Sequence[Logs]) -> pd.DataFrame:
     """The kernels' hardware counters side by side, if both sides have some."""
     tables = [logs.counters for logs in sides]
     return linked_changes.paired_counters(tables) if all(map(len, tables)) else pd.DataFrame()

@@ -44,11 +44,9 @@ def goes_by_step(sides: Sequence[Logs], is_asked: bool) -> bool:
     return is_asked or pd.concat(counts).nunique() > 1 or declared.nunique() > 1
 
 
-def for_comparing(sides: Sequence[Logs], unit: str, is_asked: bool) -> list[Logs]:
-    """The sides with steps as their profiles, if a time is to be compared step by step; or else as they are."""
-    if is_asked and unit != "s":
-        raise InputError("--per-step compares the times of traces. Leave it out, or pick another --metric.")
-    return list(map(as_profiles, sides) if unit == "s" and goes_by_step(sides, is_asked) else sides)
+def for_comparing(sides: Sequence[Logs], is_gpu_time: bool, is_asked: bool) -> list[Logs]:
+    """The sides with steps as their profiles, if a time of traces is to be compared step by step; or else as given."""
+    return list(map(as_profiles, sides) if goes_by_step(sides, is_asked) and is_gpu_time else sides)
 
 
 def as_profiles(logs: Logs) -> Logs:
@@ -82,6 +80,8 @@ def kernels_of(logs: Logs, keys: list[str]) -> pd.DataFrame:
 
 def _working_steps(logs: Logs) -> pd.Series:
     """For each trace that has any, its number of steps with GPU work."""
+    if logs.steps.empty:
+        return pd.Series()
     steps = (
         logs.work.loc[logs.work["step"] != "", _KEY]
         .drop_duplicates()

@@ -9,7 +9,7 @@ from analysis.metrics.profiles.attribution import main_change_per_call, net_chan
 from analysis.model.wording import count, duration, listing, more_or_less, quantity, ratio, signed_duration
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Activity, Bars, Chart, Waterfall
-from analysis.present.views import counters, linked_changes
+from analysis.present.views import linked_changes
 from analysis.present.views.notes import KERNEL_EVIDENCE
 from analysis.results.comparison import Comparison
 
@@ -73,7 +73,6 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterat
     if suffix:  # a lone comparison has this chart beside its headline
         yield headline_chart(comparison)
     yield from linked_changes.tables(comparison, top, brief, suffix)
-    yield from counters.of_comparison(comparison.counters, top, suffix)
     caption = f"By category, where a replaced kernel nets against its replacement. {KERNEL_EVIDENCE}"
     yield Table(f"categories{suffix}", comparison.categories, caption, top)
     if brief:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.model.wording import count, listing, percent
 from analysis.present.blocks import Block, Table, Text
+from analysis.results.comparison import Comparison
 
 _NOUNS = {"compute_share": "compute throughput", "memory_share": "memory throughput", "occupancy": "occupancy"}
 _CAPTION = "Throughputs are shares of the GPU's peak. With both under 60%, latency bounds a kernel."
@@ -33,15 +34,23 @@ def of_summary(counters: pd.DataFrame, top: int) -> Iterator[Block]:
     yield Table("counters", counters[["profile", "short_name", *wanted]], _CAPTION, top, shown, formats)
 
 
+def untimed_headline(comparison: Comparison) -> str:
+    """For sides that have only counters in common."""
+    sides, paired = f"{comparison.candidate} and {comparison.baseline}", comparison.counters
+    bounds = paired.dropna(subset=["baseline_bound", "candidate_bound"])
+    moved = bounds[bounds["baseline_bound"] != bounds["candidate_bound"]].itertuples()
+    changes = listing((f"{row.short_name} ({row.baseline_bound} to {row.candidate_bound})" for row in moved), 3)
+    opening = f"{sides} have no durations in common, so only their counters are compared, and those give no speedup."
+    return f"{opening} The bound changes for {changes}." if changes else opening
+
+
 def of_comparison(paired: pd.DataFrame, top: int, suffix: str) -> Iterator[Block]:
     """Each counter as it was and as it is."""
-    if paired.empty:
-        return
     texts = {"bound": _before_and_after(paired, "bound", str)}
     texts |= {noun: _before_and_after(paired, column, percent) for column, noun in _NOUNS.items()}
     texts["registers a thread"] = _before_and_after(paired, "registers", "{:.0f}".format)
     known = [column for column, cells in texts.items() if (cells != "–").any()]
-    caption = f"Hardware counters, from the baseline to the candidate. {_CAPTION}"
+    caption = f"From the baseline to the candidate. {_CAPTION}"
     yield Table(f"counters{suffix}", paired.assign(**texts), caption, top, ["name", *known])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from analysis.model.errors import InputError
+from analysis.model.links import NO_GPU_EVENTS
 from analysis.readers.files import LogFile
 from analysis.readers.profilers.shared.trace_chunks import TraceDecoder, find_trace
 from analysis.readers.profilers.shared.trace_events import Event, part_of
@@ -71,7 +72,7 @@ def _read(head: str, start: int, blocks: Iterable[str], source: str) -> tuple[Re
     if skipped:
         reading.note(f"Skipped {skipped:,} GPU events that lack a start or a duration.", doubt=True)
     if events.empty:
-        reading.note("This trace has no GPU events. Profile with ProfilerActivity.CUDA as well.", doubt=True)
+        reading.note(f"{NO_GPU_EVENTS} Profile with ProfilerActivity.CUDA as well.", doubt=True)
     else:
         section.events, section.host, section.steps = events, host, host.steps["name"].nunique() or None
         reading.sections.append(section)

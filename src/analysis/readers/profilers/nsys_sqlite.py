@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.model.links import NO_GPU_EVENTS
 from analysis.readers.files import LogFile
 from analysis.readers.profilers.shared.sqlite_columns import Coder, Database, narrowed
 from analysis.readers.reading import Reading, Section
@@ -69,7 +70,9 @@ def _read(database: Database, source: str) -> Reading:
     if skipped:
         reading.note(f"Skipped {skipped:,} GPU events that lack a duration.", doubt=True)
     if events.empty:
-        reading.note("This export has no kernel, copy or memset table. Profile with --trace=cuda.", doubt=True)
+        reading.note(
+            f"{NO_GPU_EVENTS} Its export has no kernel, copy or memset. Profile with --trace=cuda.", doubt=True
+        )
         return reading
     host = export.host()
     steps = host.steps["name"].nunique() or None
