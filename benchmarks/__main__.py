@@ -26,7 +26,12 @@ pandas.read_csv(sys.argv[1], usecols=["Kernel_Name", "Start_Timestamp", "End_Tim
 GPU_TIME = """import sys, analysis
 summary = analysis.summarize(sys.argv[1])
 assert not any(note.doubt for note in summary.notes), summary.notes[:3]
+assert summary.traced.totals.empty or len(summary.traced.ranges) or len(summary.traced.shapes), "nothing was linked"
 print(summary.profiles.gpu_time_s.sum())"""
+ON_DASK = """import sys, analysis, distributed
+with distributed.LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None) as cluster:
+    logs = analysis.load(sys.argv[1], scheduler=cluster.scheduler_address)
+assert analysis.summarize(logs).to_dict() == analysis.summarize(sys.argv[1]).to_dict()"""
 
 Row = tuple[str, str, str, bool]  # work, target, measured, met
 
@@ -38,9 +43,9 @@ def trace(folder: Path) -> Iterator[Row]:
     measured = f"{ours}; HTA {theirs}: {faster:.1f}× faster in {memory:.0%}"
     yield (
         f"A {megabytes(summary)} MB trace",
-        "12× faster than HTA, in 40% of its memory",
+        "15× faster than HTA, in 20% of its memory",
         measured,
-        faster >= 12 and memory <= 0.4,
+        faster >= 15 and memory <= 0.2,
     )
     yield page("that trace", summary, folder)
 
@@ -50,15 +55,22 @@ def huge(folder: Path) -> Iterator[Row]:
         checked(path, inputs.write_trace(path, size)) for path, size in ((folder / "a", 300), (folder / "b", 3000))
     )
     tenth, whole = measure(small, large)
-    met = whole.megabytes < 2000 and whole.seconds <= 12 * tenth.seconds
-    yield "A 3 GB trace", "Under 2 GB; 12× the time of 300 MB", f"{whole}: {whole.seconds / tenth.seconds:.1f}×", met
+    met = whole.megabytes < 1000 and whole.seconds <= 12 * tenth.seconds
+    yield "A 3 GB trace", "Under 1 GB; 12× the time of 300 MB", f"{whole}: {whole.seconds / tenth.seconds:.1f}×", met
     yield page("that trace", large, folder)
     total = inputs.write_trace(folder / "b", 3000, one_line=True)
     with (folder / "b").open("rb") as plain, gzip.open(folder / "c", "wb", compresslevel=3) as packed:
         shutil.copyfileobj(plain, packed)
     for form, name in (("on one line", "b"), ("gzipped", "c")):
         (cost,) = measure(checked(folder / name, total), rounds=1)
-        yield f"A 3 GB trace, {form}", "Under 2 GB", str(cost), cost.megabytes < 2000
+        yield f"A 3 GB trace, {form}", "Under 1 GB", str(cost), cost.megabytes < 1000
+
+
+def sqlite(folder: Path) -> Iterator[Row]:
+    for devices, where in ((1, "one GPU"), (4, "four GPUs")):
+        path = folder / f"{devices}.sqlite"
+        (cost,) = measure(checked(path, inputs.write_sqlite(path, 4_000_000, devices)), rounds=1)
+        yield f"A SQLite export of 4 million kernels on {where}", "Under 500 MB", str(cost), cost.megabytes < 500
 
 
 def csv(folder: Path) -> Iterator[Row]:
@@ -128,6 +140,8 @@ def ranks(folder: Path) -> Iterator[Row]:
         many.megabytes < 1.25 * few.megabytes,
     )
     yield page("those ranks", commands[1], folder)
+    is_same = subprocess.run([sys.executable, "-c", ON_DASK, commands[0][-1]], check=False).returncode == 0
+    yield "8 ranks on a Dask cluster", "The same result", "the same" if is_same else "different", is_same
 
 
 def checked(path: Path, expected_s: float) -> Command:
@@ -166,7 +180,7 @@ def hta_python() -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (trace, huge, csv, text, cases, small, site, ranks)}
+    parts = {part.__name__: part for part in (trace, huge, sqlite, csv, text, cases, small, site, ranks)}
     if unknown := set(sys.argv[1:]) - set(parts):
         raise SystemExit(f"No part is called {', '.join(unknown)}. The parts are {', '.join(parts)}.")
     print("| Work | Target | Measured | Met |\n|---|---|---|---|")

@@ -33,6 +33,7 @@ def beside_work(name, time):
         ("tensor_cores", beside_work("volta_hgemm_128x64_nn", 900), beside_work("gemv2N_kernel<__half>", 900)),
         ("graphs", with_api(WORK, 100), with_api(WORK, 20)),
         ("idle", trace([("k", 0, 10), ("k", 90, 10)]), trace([("k", 0, 45), ("k", 55, 45)])),
+        ("idle", trace([("k", 0, 30), ("k", 70, 30)]), trace([("k", 0, 45), ("k", 55, 45)])),
         (
             "communication",
             trace([("k", 0, 50), ("ncclKernel", 45, 55)]),

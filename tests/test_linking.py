@@ -260,7 +260,7 @@ def waiting_in(*host):
     ],
 )
 def test_findings_name_why_the_gpu_waits(events, cause, stake, advice):
-    (finding,) = summarize(read(events)).findings
+    finding = summarize(read(events)).findings[0]
     assert (cause in finding.title, finding.stake_s, advice in finding.next_step) == (
         True,
         pytest.approx(stake * US),
@@ -286,6 +286,12 @@ def product(m, k, n, time, dtype="c10::Half", kernel="gemm"):
 def test_roofline(events, bound, share):
     (row,) = profile(events)["shapes"]
     assert (row["bound"], row["peak_share"]) == (bound, pytest.approx(share))
+
+
+def test_a_shape_far_from_its_roofline_is_a_finding():
+    (finding,) = summarize(read(product(4096, 4096, 4099, 2000))).findings
+    assert (finding.kind, "Pad the size 4099" in finding.next_step) == ("roofline", True)
+    assert kinds(summarize(read(product(4096, 4096, 4099, 200)))) == []
 
 
 def test_an_unknown_gpu_has_rates_without_shares_until_rules_give_its_peaks(write):

@@ -41,7 +41,7 @@ def test_expected_answers(entry, shared):
     for wanted in map(dict, expected.pop("counters", [])):
         text = wanted.pop("name_contains")
         row = only(profile["kernels"], lambda row, text=text: text in row["name"])
-        assert {key: row[key] for key in wanted} == near(wanted)
+        assert {key: row[key] for key in wanted} == pytest.approx(wanted, abs=1e-5)
     profile["idle_in_data_loader_s"] = profile["data_loader_s"]
     for key, wanted in expected.items():
         assert profile[key] == near(wanted), key

@@ -14,6 +14,7 @@ from analysis.model.shapes import shape_text
 from analysis.model.wording import duration, listing, percent
 
 _LARGE_PART = 0.1  # of GPU time; less would not repay tuning one kernel
+_NOTICEABLE = 0.02  # of the span: on a GPU that mostly waits, a faster kernel changes nothing
 _FAR_FROM_PEAK = 0.4
 _WITHIN_REACH = 0.7  # of a peak: what well-tuned kernels get
 _ALIGNMENT = 8  # elements; tensor cores' fast paths need rows that are multiples of it
@@ -62,6 +63,8 @@ def _far_from_the_roofline(traced: Traced, totals: pd.DataFrame) -> Iterator[Fin
     ]
     for row in slow.drop_duplicates("profile_id").itertuples():
         stake = row.gpu_time_s * (1 - row.peak_share / _WITHIN_REACH)
+        if stake < _NOTICEABLE * totals.at[row.profile_id, "span_s"]:
+            continue
         yield Finding(
             "roofline",
             f"{row.operator} on {shape_text(row.shapes)} reaches {percent(row.peak_share)} of the {row.bound} peak",

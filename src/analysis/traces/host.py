@@ -57,6 +57,10 @@ class Host:
         """The annotations that are steps."""
         return self.annotations[self.is_named(STEP)[self.annotations["name"]]]
 
+    def names_of(self, codes: pd.Series) -> pd.Series:
+        """The name for each of these codes, which is empty for NONE."""
+        return pd.Series(np.append(self.names, "")[codes.to_numpy(int)], codes.index, object)
+
     def is_named(self, pattern: re.Pattern[str]) -> Mask:
         """For each code, whether the pattern is in its name."""
         if pattern not in self._matches:

@@ -43,7 +43,7 @@ def sum_gaps(gaps: pd.DataFrame, window: Window, host: Host) -> pd.DataFrame:
 def in_words(sums: list[pd.DataFrame], host: Host) -> pd.DataFrame:
     """The sums of all batches as the `idle` table of Logs."""
     table = pd.concat(sums).groupby(_KEYS, as_index=False)["time"].sum()
-    name, after, step = (table[column].map(host.names).fillna("") for column in ("name", "after", "step"))
+    name, after, step = (host.names_of(table[column]) for column in ("name", "after", "step"))
     is_host = table["cause"] == _HOST
     loads, allocates, waits = (
         pick(host.is_named(kind), table["name"].to_numpy(), False) for kind in (DATA_LOADER, _ALLOCATES, _WAITS)

@@ -25,7 +25,7 @@ def linked_tables(
     calls = found.range_calls
     return {
         "work": _work(found, kernels, host, gpu),
-        "range_calls": calls.assign(step=_names(calls["step"], host), name=_names(calls["name"], host)),
+        "range_calls": calls.assign(step=host.names_of(calls["step"]), name=host.names_of(calls["name"])),
         "steps": _steps(found, host, timeline),
         "idle": found.idle if timeline else found.idle[:0],
     }
@@ -61,7 +61,7 @@ def _work(found: Links, kernels: pd.DataFrame, host: Host, gpu: Gpu) -> pd.DataF
         .set_axis(work.index)
     )
     table = table.assign(
-        step=_names(work["step"], host),
+        step=host.names_of(work["step"]),
         unlinked=reasons.where(work["operator"] == NONE, ""),
         flops=table["flops"] * table["operator_calls"],
         bytes=table["bytes"] * table["operator_calls"],
@@ -82,7 +82,7 @@ def _steps(found: Links, host: Host, timeline: Timeline | None) -> pd.DataFrame:
     if (found.work["step"] == NONE).all():
         return pd.DataFrame(columns=columns.STEP_COLUMNS)
     totals = reduce_steps(timeline, found.step_of_event) if timeline else {}
-    in_order = host.steps.assign(step=_names(host.steps["name"], host)).sort_values(["start_s", "step"])
+    in_order = host.steps.assign(step=host.names_of(host.steps["name"])).sort_values(["start_s", "step"])
     codes = in_order["name"].unique()
     rows = [
         {"step": host.names[code], "wait_s": found.waits.get(code, np.nan), **totals.get(code, {})} for code in codes
@@ -91,7 +91,3 @@ def _steps(found: Links, host: Host, timeline: Timeline | None) -> pd.DataFrame:
     end = steps["start_s"] + steps["span_s"]
     begin = np.fmax(steps["start_s"] - steps["wait_s"], end.cummax().ffill().shift())
     return steps.assign(elapsed_s=(end - begin).clip(lower=0).round(_DECIMALS))
-
-
-def _names(codes: pd.Series, host: Host) -> pd.Series:
-    return codes.map(host.names).fillna("").astype(object)
