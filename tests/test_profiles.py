@@ -137,7 +137,7 @@ def test_sqlite_export(export, write):
     assert summary.kernels["name"].tolist() == ["CUDA graph 2", "blur(float *)", "[CUDA memcpy HtoD]"]
     assert gpu_times(export) == [7.5e-6]
     assert gpu_times(write("packed", gzip.compress(export.read_bytes()))) == [7.5e-6]
-    assert kinds(summary) == ["graph_time", "idle"]
+    assert kinds(summary) == ["graph_time"]
     assert "secret" not in json.dumps(summary.to_dict())
     with pytest.raises(InputError, match="cut off or damaged"):
         load(write("cut", export.read_bytes()[:5000]))

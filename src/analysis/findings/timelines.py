@@ -10,7 +10,7 @@ from analysis.model.notes import Finding
 from analysis.model.wording import duration, listing, percent, ratio
 
 _MOSTLY = 0.5
-_IDLE_SHARE = 0.15  # of the span; the gaps between back-to-back kernels can make up less
+_IDLE_SHARE = 0.2  # of the span; the gaps between back-to-back kernels can make up less
 _EXPOSED_SHARE = 0.1  # of the span; less would not repay the work of hiding it
 _MOST_RANKS = 1 << 20  # bounds the search, whatever a file claims
 

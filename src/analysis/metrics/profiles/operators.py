@@ -8,7 +8,7 @@ from analysis.model.logs import Logs
 from analysis.model.wording import listing
 
 PROFILE = ["profile", "profile_id"]
-_NAMED_KERNELS = 2  # beside an operator or a shape; the rest are counted
+_NAMED_KERNELS = 1  # beside an operator or a shape; the rest are counted
 
 
 def by_operator(work: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +55,7 @@ def operator_or_reason(work: pd.DataFrame) -> pd.Series:
 
 
 def main_kernels(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """For each group, the short names of its largest kernels."""
+    """For each group, the short name of its largest kernel, and how many more it has."""
     times = rows.groupby([*keys, "short_name"], as_index=False)["time_s"].sum()
     ranked = times.sort_values("time_s", ascending=False, kind="stable")
     return ranked.groupby(keys)["short_name"].agg(lambda names: listing(names.tolist(), _NAMED_KERNELS))
