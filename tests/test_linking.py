@@ -214,6 +214,7 @@ def test_a_longer_wait_between_steps_fails_a_gate_on_the_span():
 
 def test_what_a_median_step_hides_is_a_doubt():
     baseline = read(stepped([100] * 4))
+    assert "uneven_steps" in kinds(compare(baseline, read(stepped([150] * 7 + [90])))[0])
     assert "uneven_steps" in kinds(compare(baseline, read(stepped([100, 100, 900] * 2)))[0])
     assert "outside_steps" in kinds(
         compare(baseline, read([*stepped([100] * 5), *launched("late", 99, 5000, 5010, 400)]))[0]

@@ -7,15 +7,17 @@ from analysis.metrics.profiles.steps import EMPTY, step_times
 from analysis.model.links import NO_LAUNCH
 from analysis.model.logs import Logs
 from analysis.model.notes import Finding
-from analysis.model.wording import duration, percent, times_faster
+from analysis.model.wording import duration, listing, percent, times_faster
 
+_ROLES = ("baseline", "candidate")
+_ENOUGH_STEPS = 10  # for one odd step not to sway a rank test
 _OUTSIDE_SHARE = 0.02  # of GPU time: about what a comparison can resolve
 _MEAN_DIFFERS = 1.1  # times the ratio of medians
 
 
 def _outside_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
     """Work from before the trace began is no doubt: it belongs to steps that were not recorded."""
-    for role, logs in zip(("baseline", "candidate"), pair, strict=True):
+    for role, logs in zip(_ROLES, pair, strict=True):
         work, total = logs.work, logs.kernels.loc[logs.kernels["kind"] != "host", "time_s"].sum()
         outside = total - work.loc[(work["step"] != "") | (work["unlinked"] == NO_LAUNCH), "time_s"].sum()
         if outside > _OUTSIDE_SHARE * total:
@@ -28,18 +30,23 @@ def _outside_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
 
 
 def _uneven_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
-    """A median hides what happens only every few steps."""
-    before, after = (times.loc[times["remark"] != EMPTY, "gpu_time_s"] for times in map(step_times, pair))
-    if not (before.median() > 0 and after.median() > 0):
+    """A median hides what happens only every few steps, and an odd step can keep the test from seeing a change."""
+    sides = [times[times["remark"] != EMPTY] for times in map(step_times, pair)]
+    before, after = (steps.groupby("profile_id")["gpu_time_s"].agg(["median", "mean"]).mean() for steps in sides)
+    if not (before["median"] > 0 and after["median"] > 0):
         return
-    by_median, by_mean = before.median() / after.median(), before.mean() / after.mean()
-    if abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS):
-        evidence = (
-            f"The candidate's median step is {times_faster(by_median)}, but its mean step is {times_faster(by_mean)}."
-        )
-        next_step = (
-            "Leave out warm-up with --filter 'step!=N'. If slow steps recur, compare equally many steps in total."
-        )
+    by_median, by_mean = before / after
+    odd = [
+        f"{name} of the {role}"
+        for role, steps in zip(_ROLES, sides, strict=True)
+        for name in steps.loc[steps["remark"] != "", "name"].unique()
+    ]
+    is_few = min(steps.groupby("profile_id").size().min() for steps in sides) < _ENOUGH_STEPS
+    if (odd and is_few) or abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS):
+        evidence = f"The candidate's median step is {times_faster(by_median)}, and its mean {times_faster(by_mean)}."
+        if odd:
+            evidence += f" These stand out: {listing(odd, 4)}."
+        next_step = "Leave out warm-up with --filter 'step!=N'. If slow steps recur, profile equally many steps."
         yield Finding("uneven_steps", "The steps are uneven", evidence, next_step, math.inf, doubt=True)
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from analysis.metrics.profiles.attribution import notable_parts
 from analysis.metrics.profiles.changes import Explanation
 from analysis.model.shapes import shape_text
-from analysis.model.wording import listing, signed_duration
+from analysis.model.wording import duration
 from analysis.present.blocks import Block, Table
 
 _TIMES = ["delta_s", "baseline_s", "candidate_s"]
@@ -15,10 +14,19 @@ _BRIEF_ROWS = 5
 
 
 def about_operators(explanation: Explanation) -> Iterator[str]:
-    """A sentence on those that moved most."""
-    if len(explanation.operators) and len(largest := notable_parts(explanation.operators, "name").head(2)):
-        moved = listing(f"{name} ({signed_duration(delta)})" for name, delta in largest.items())
-        yield f"By operator, it moved most in {moved}."
+    """A sentence on the one that moved most, and on its kernel if that was replaced."""
+    if explanation.operators.empty:
+        return
+    first = explanation.operators.iloc[0]
+    if not first["delta_s"] or first["name"].startswith("("):  # the reason for having no operator
+        return
+    sentence = (
+        f"The operator {first['name']} went from {duration(first['baseline_s'])} to {duration(first['candidate_s'])}"
+    )
+    replaced = explanation.replacements[explanation.replacements["operator"] == first["name"]]
+    for old, new in replaced[list(_HEADINGS)].to_numpy():
+        sentence += f", with {new} in place of {old}" if old != new else ""
+    yield f"{sentence}."
 
 
 def tables(explanation: Explanation, top: int, brief: bool, suffix: str) -> Iterator[Block]:
@@ -32,11 +40,9 @@ def tables(explanation: Explanation, top: int, brief: bool, suffix: str) -> Iter
         replaced = explanation.replacements.rename(columns=_HEADINGS)
         yield Table(f"replacements{suffix}", replaced, caption, few, ["operator", "delta_s", *_KERNELS])
     if len(explanation.shapes) and not brief:
-        shapes = explanation.shapes.assign(shapes=explanation.shapes["shapes"].map(shape_text)).rename(
-            columns=_HEADINGS
-        )
-        caption = "By operator and shape, with the kernels that each side ran for it."
-        yield Table(f"shapes{suffix}", shapes, caption, top, ["operator", "shapes", *_TIMES, *_KERNELS])
+        shapes = explanation.shapes.assign(shapes=explanation.shapes["shapes"].map(shape_text))
+        caption = "By operator and shape. The CSV has the kernels that each side ran."
+        yield Table(f"shapes{suffix}", shapes, caption, top, ["operator", *_TIMES, "shapes"])
     if len(explanation.ranges):
         caption = "By range. Work counts in its innermost range alone, so the parts sum to the change."
         yield Table(f"ranges{suffix}", explanation.ranges, caption, few, ["name", *_TIMES])

@@ -51,7 +51,7 @@ def span_chart(summary: Summary, profile: pd.Series) -> Chart:
     """The span as busy time and each cause of idle time."""
     parts = span_parts(_of(summary.traced.idle, profile), profile)
     idle = parts[parts["state"] == "idle"]
-    title = f"The GPU is idle for {percent(joint_share(idle))} of the span. Largest cause: {idle['label'].iloc[0]}"
+    title = f"Idle for {percent(joint_share(idle))} of the span; largest cause: {idle['label'].iloc[0]}"
     return Bars(title, parts, label="label", value="time_s", hue="state")
 
 
@@ -116,7 +116,7 @@ def _operators(summary: Summary, profile: pd.Series, top: int, brief: bool) -> I
         yield Text(f"Some GPU time has no operator: {parts}.")
     if not brief:
         kernels = _in_words(_of(summary.traced.kernels, profile))
-        columns = ["operator", "shapes", "name", "time_s", "share", "calls"]
+        columns = ["operator", "time_s", "calls", "shapes", "name"]
         yield Table(
             "operator-kernels", kernels, "The kernels under each operator and shape.", min(top, _BRIEF_ROWS), columns
         )
@@ -127,16 +127,21 @@ def _roofline(summary: Summary, profile: pd.Series, top: int, brief: bool) -> It
     rows = _in_words(shapes[shapes["flops_rate"].notna()])
     if rows.empty:
         return
-    caption = "Matrix products, convolutions and attention, by recorded shape. Bytes count each input and output once."
+    caption = (
+        f"Matrix products, convolutions and attention whose recorded inputs give their FLOPs: "
+        f"{percent(joint_share(rows))} of GPU time."
+    )
     if rows["peak_share"].notna().any():
-        caption += " The share is of the roofline; a latency-bound call is too small to fill the GPU."
+        caption += " The peak share is of the roofline; a latency-bound call is too small to fill the GPU."
     elif rows["bytes"].notna().any():
         caption += f" The peaks of {profile['gpu'] or 'this GPU'} are unknown: --rules can give them."
     if len(dots := rows.dropna(subset="intensity").head(_MOST_DOTS)):
         yield _roofline_chart(dots)
-    known = [column for column in ("flops_rate", "bytes_rate", "peak_share", "bound") if rows[column].notna().any()]
-    columns = ["operator", "shapes", "gpu_time_s", *known]
-    yield Table("shapes", rows, caption, top, columns if brief else [*columns, "calls", "dtypes"], _RATES)
+    known = [column for column in ("peak_share", "bound", "flops_rate") if rows[column].notna().any()]
+    columns = ["operator", "gpu_time_s", *known, "shapes"]
+    if rows["bytes"].notna().any() and not brief:
+        columns += ["bytes_rate", "dtypes"]
+    yield Table("shapes", rows, caption, top, columns, _RATES)
 
 
 def _roofline_chart(rows: pd.DataFrame) -> Chart:

@@ -1,39 +1,41 @@
 """Draw the charts of linked traces."""
 
+import math
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
-from analysis.model import wording
 from analysis.model.shapes import flops_rate
 from analysis.present import trace_charts
 from analysis.present.blocks import shorten
 from analysis.present.renderers.figures import style
 
 _ELAPSED = "#8d949e"
+_WIDTH, _WIDEST_COLUMN = 350, 70  # points
 _MOST_STEP_LABELS = 10
 _MARGIN = 2.5  # times, around the dots of a roofline
 
 
 def steps(chart: trace_charts.Steps) -> Axes:
-    """Columns for GPU time, each under a mark for its elapsed time."""
+    """Columns for GPU time, each in front of one for its elapsed time."""
     data = chart.data
     positions, is_odd = np.arange(len(data)), data["remark"] != ""
-    legend = {"GPU time": style.BLUE, "elapsed, with the wait before it": _ELAPSED}
+    legend = {"GPU time": style.BLUE, "elapsed time": _ELAPSED}
     if is_odd.any():
         legend["stands out"] = style.RED
     axes = style.new_figure(chart.title, 2.2, legend).subplots()
-    axes.bar(positions, data["elapsed_s"].fillna(0), 0.8, color=_ELAPSED, alpha=0.55)
-    axes.bar(positions, data["gpu_time_s"], 0.45, color=np.where(is_odd, style.RED, style.BLUE))
-    shown = positions[:: -(-len(data) // _MOST_STEP_LABELS)]
+    room = min(_WIDTH / len(data), _WIDEST_COLUMN)  # lines are one collection, where thousands of bars would be slow
+    axes.vlines(positions, 0, data["elapsed_s"].fillna(0), _ELAPSED, linewidth=0.8 * room, alpha=0.55)
+    colours = np.where(is_odd, style.RED, style.BLUE).tolist()
+    axes.vlines(positions, 0, data["gpu_time_s"], colours, linewidth=np.maximum(0.45 * room, 1.5 * is_odd))
+    axes.set(xlim=(-0.6, len(data) - 0.4), ylim=(0, None))
+    shown = positions[:: math.ceil(len(data) / _MOST_STEP_LABELS)]
     axes.set_xticks(shown, [shorten(name.partition("#")[2], 8) for name in data["name"].iloc[shown]])
     axes.set_xlabel("step")
     axes.yaxis.set_major_locator(MaxNLocator(4))
-    style.label_ticks(
-        axes.yaxis, lambda time: wording.duration(time).replace(".000", "").replace(".00 ", " ").replace(".0 ", " ")
-    )
+    axes.yaxis.set_major_formatter(EngFormatter("s"))
     axes.grid(axis="y")
     return axes
 
