@@ -37,7 +37,7 @@ SUMMARY_CSV = """"Process ID","Kernel Name","Grid Size","Invocations","Metric Na
 "1","blur","(8, 1, 1)","4","Duration","us","1.00","300.00","250.00"
 "1","blur","(8, 1, 1)","4","Memory Throughput","%","1.00","70.00","64.00"
 "1","blur","(8, 1, 1)","4","Compute (SM) Throughput","%","1.00","70.00","12.00"
-"1","blur","(9, 1, 1)","1","Duration","us","250.50","250.50","250.50"
+"1","blur","(9, 1, 1)","1.0","Duration","us","250.50","250.50","250.50"
 """
 UNTIMED = re.sub(r".*Duration.*\n", "", TEXT)
 

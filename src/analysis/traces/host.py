@@ -36,7 +36,7 @@ class Window(NamedTuple):
 class Host:
     """Each table has `name` and `thread` as codes, and `start_s` and `time_s` on the GPU events' clock.
 
-    Runtime and driver `calls` have a `correlation`. Of `operators` that tie in time, the higher `order` is inside.
+    Runtime and driver `calls` are as `call_table` makes them. Of `operators` that tie in time, the higher `order` is inside.
     """
 
     calls: pd.DataFrame
@@ -69,8 +69,8 @@ class Host:
 
     def launches(self, correlations: Floats) -> Indexes:
         """The row in `calls` that launched each GPU event: the first with its correlation. 0 means that none did."""
-        own, order = self.calls["correlation"].to_numpy(), self._by_correlation
-        rows = pick(order, np.minimum(np.searchsorted(own, correlations, sorter=order), len(own) - 1))
+        own = self.calls["correlation"].to_numpy()
+        rows = np.minimum(np.searchsorted(own, correlations), len(own) - 1)
         return np.where((pick(own, rows) == correlations) & (correlations > 0), rows, NONE)
 
     def during(self, first: float, last: float) -> Window:
@@ -90,13 +90,17 @@ class Host:
         return [_Finder(table) for table in (self.calls, self.operators, self.annotations)]
 
     @cached_property
-    def _by_correlation(self) -> Indexes:
-        return np.lexsort([self.calls["start_s"], self.calls["correlation"]])
-
-    @cached_property
     def _alphabetical(self) -> Indexes:
         """The last way to break a tie, as the file's order must decide nothing."""
         return np.argsort(sorted(range(len(self.signatures)), key=self.signatures.__getitem__))
+
+
+def call_table(columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Calls in order of their `correlation`, and then of time. The arrays are large, so they are sorted in place."""
+    order = np.lexsort([columns["start_s"], columns["correlation"]])
+    for values in columns.values():
+        values[:] = values[order]
+    return pd.DataFrame(columns, copy=False)
 
 
 class _Finder:

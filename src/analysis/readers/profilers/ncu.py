@@ -56,7 +56,7 @@ def _values(grid: Grid) -> Iterator[Value]:
 
 def _launch(grid: Grid, row: Row) -> Launch:
     cells = {header: row.cells[grid.keys.index(header)] for header in _IDENTITY if header in grid.keys}
-    calls = parse_number(re.sub("[.,]", "", cells.get("invocations", "1")))
+    calls = parse_number(re.sub(r"[.,](?=\d{3}\b)|[.,]0\b", "", cells.get("invocations", "1")))  # a whole number
     return Launch(tuple(cells.values()), cells["kernelname"], calls or 0)
 
 

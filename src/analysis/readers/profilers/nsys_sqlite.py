@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.model.links import NO_GPU_EVENTS
@@ -14,7 +15,7 @@ from analysis.readers.files import LogFile
 from analysis.readers.profilers.shared.sqlite_columns import Coder, Database, narrowed
 from analysis.readers.reading import Reading, Section
 from analysis.traces.arrays import Codes
-from analysis.traces.host import Host, Signature
+from analysis.traces.host import Host, Signature, call_table
 
 _COPY_NAME = """'[CUDA ' || CASE copyKind WHEN 1 THEN 'memcpy HtoD' WHEN 2 THEN 'memcpy DtoH' WHEN 8 THEN 'memcpy DtoD'
     WHEN 10 THEN 'memcpy PtoP' WHEN 11 THEN 'Unified Memory memcpy HtoD' WHEN 12 THEN 'Unified Memory memcpy DtoH'
@@ -119,20 +120,16 @@ class _Export:
     def host(self) -> Host:
         """The API calls, the NVTX ranges and the peak of allocated memory, where each was recorded."""
         database = self._database
-        calls = self._spans(_CALLS, "nameId", "1")
-        names = [column for column in ("textId", "text") if database.has(_RANGES, column)]
-        spans = self._spans(
-            _RANGES,
-            f"COALESCE({', '.join([*names, 'NULL', 'NULL'])})",
-            _IS_RANGE if database.has(_RANGES, "eventType") else "1",
-        )
+        calls = call_table(self._spans(_CALLS, "nameId", "TRUE"))
+        name = f"IFNULL({database.column_or_null(_RANGES, 'textId')}, {database.column_or_null(_RANGES, 'text')})"
+        spans = pd.DataFrame(self._spans(_RANGES, name, _IS_RANGE if database.has(_RANGES, "eventType") else "TRUE"))
         is_operator = spans["name"].isin(self._operators)
         processes = self._processes.of(thread >> _THREAD_BITS for thread in self._threads.keys)
         peaks = database.rows(_PEAK_MEMORY) if database.has(_MEMORY, "memKind") else []
         peak_memory = {str(device): float(peak) for device, peak in peaks}
         return Host(calls, spans[is_operator], spans[~is_operator], self._signatures.keys, processes, peak_memory)
 
-    def _spans(self, table: str, name: str, condition: str) -> pd.DataFrame:
+    def _spans(self, table: str, name: str, condition: str) -> dict[str, np.ndarray]:
         thread = f"IFNULL({self._database.column_or_null(table, 'globalTid')}, 0)"
         select = self._select(table, "globalTid", f"{name} AS name, {thread} AS thread")
         query = f"{select} WHERE end >= start AND {condition}"
@@ -140,10 +137,8 @@ class _Export:
             "name": lambda ids: [self._code(self._database.text(id_)) for id_ in ids],
             "thread": self._threads.of,
         }
-        return pd.DataFrame(
-            self._columns(query if table in self._database.tables else _NO_SPANS, coders, self._database.count(table)),
-            copy=False,
-        )
+        rows = self._database.count(table)
+        return self._columns(query if rows else _NO_SPANS, coders, rows)
 
     def _select(self, table: str, global_id: str, columns: str) -> str:
         """These columns, with each row's times, correlation and process."""

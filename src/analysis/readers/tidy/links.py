@@ -1,5 +1,6 @@
 """The tables of a profile whose trace was linked: its work, steps, ranges and idle time, in words."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from analysis.kernels.peaks import Gpu
 from analysis.model import columns, links
-from analysis.traces.arrays import NONE
+from analysis.traces.arrays import NONE, Indexes
 from analysis.traces.costs import Cost, cost_of
 from analysis.traces.host import Host, Signature
 from analysis.traces.idle import DATA_LOADER
@@ -15,6 +16,8 @@ from analysis.traces.linking import Links
 from analysis.traces.timeline import Timeline, reduce_steps
 
 _DECIMALS = 12  # of a time in seconds, so that equal steps tie wherever they are
+_WHY_UNLINKED = {False: links.NO_LAUNCH, True: links.NO_OPERATOR}  # by whether it has a launch
+_ORDER = ["step", "operator", "shapes", "dtypes", "printed_name", "unlinked"]  # the file's order must not show
 _OF_A_KERNEL = ["name", "short_name", "printed_name", "kind", "category"]
 
 
@@ -39,42 +42,24 @@ def about_host(host: Host, device: str, is_only_gpu: bool) -> dict[str, Any]:
 
 
 def _work(found: Links, kernels: pd.DataFrame, host: Host, gpu: Gpu) -> pd.DataFrame:
-    work = found.work
-    codes, operator_of_row = np.unique(work["operator"], return_inverse=True)
-    signatures = [Signature("") if code == NONE else host.signatures[code] for code in codes]
-    operators = pd.DataFrame(signatures, dtype=object).rename(columns={"name": "operator"})
-    costs = pd.DataFrame(map(cost_of, signatures), columns=Cost._fields)
     names = host.names.tolist()
-    paths = pd.Series([tuple(names[code] for code in path) for path in found.paths], dtype=object)
-    parts = [
-        (operators.join(costs), operator_of_row),
-        (kernels[_OF_A_KERNEL], work["entry"]),
-        (paths.to_frame("ranges"), work["path"]),
-    ]
-    table = pd.concat(
-        [work[["calls", "time_s", "operator_calls"]], *(own.take(rows).set_axis(work.index) for own, rows in parts)],
-        axis=1,
-    )
-    reasons = (
-        pd.Series([links.NO_LAUNCH, links.NO_OPERATOR], dtype=object)
-        .take(work["launched"].astype(int))
-        .set_axis(work.index)
-    )
-    table = table.assign(
-        step=host.names_of(work["step"]),
-        unlinked=reasons.where(work["operator"] == NONE, ""),
-        flops=table["flops"] * table["operator_calls"],
-        bytes=table["bytes"] * table["operator_calls"],
-    )
-    pairs = list(zip(table["precision"], table["name"], strict=True))
-    peaks = {pair: gpu.flops_a_second(*pair) for pair in set(pairs)}
-    table = table.assign(
-        compute_limit_s=table["flops"] / [peaks[pair] for pair in pairs],
-        memory_limit_s=table["bytes"] / gpu.bytes_a_second,
-    )
-    return table[columns.WORK_COLUMNS].sort_values(
-        ["step", "operator", "shapes", "dtypes", "printed_name", "unlinked"], ignore_index=True
-    )
+    paths = pd.Series([tuple(names[code] for code in path) for path in found.paths], name="ranges", dtype=object)
+    operators = _operators(found.work["operator"].unique(), host)
+    work = found.work.rename(columns={"operator": "code"}).join(operators, on="code")
+    work = work.join(kernels[_OF_A_KERNEL], on="entry").join(paths, on="path")
+    work["step"] = host.names_of(work["step"])
+    work["unlinked"] = work["launched"].map(_WHY_UNLINKED).where(work["code"] == NONE, "")
+    work[["flops", "bytes"]] = work[["flops", "bytes"]].mul(work["operator_calls"], axis=0)
+    work["compute_limit_s"] = work["flops"] / list(map(cache(gpu.flops_a_second), work["precision"], work["name"]))
+    work["memory_limit_s"] = work["bytes"] / gpu.bytes_a_second
+    return work[columns.WORK_COLUMNS].sort_values(_ORDER, ignore_index=True)
+
+
+def _operators(codes: Indexes, host: Host) -> pd.DataFrame:
+    """By code, the name and inputs of each, and the cost of one call."""
+    signatures = [Signature("") if code == NONE else host.signatures[code] for code in codes]
+    costs = pd.DataFrame(map(cost_of, signatures), codes, Cost._fields)
+    return pd.DataFrame(signatures, codes).rename(columns={"name": "operator"}).join(costs)
 
 
 def _steps(found: Links, host: Host, timeline: Timeline | None) -> pd.DataFrame:

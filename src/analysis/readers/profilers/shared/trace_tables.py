@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis.readers.profilers.shared.trace_events import Event, Part, Rows, joined, part_of
 from analysis.traces.arrays import Codes, Floats
-from analysis.traces.host import Host, Signature
+from analysis.traces.host import Host, Signature, call_table
 
 _TYPES = (np.int32, float, float, float)  # of the arrays in Rows
 _MICROSECOND = 1e-6  # times are in these, whatever displayTimeUnit says
@@ -60,28 +60,28 @@ class TraceTables:
         timed = ~(unstamped & (on_gpu.duration > _LONGEST_SILENCE))  # or its duration was counted from 0 as well
         on_gpu.start[unstamped] = np.nan
         origin = np.nanmin(on_gpu.start) if len(on_gpu.start) else 0.0
-        texts = pd.DataFrame(
-            [list(map(str, key)) for key in on_gpu.keys], columns=["name", "kind", "device"], dtype="category"
+        host = Host(
+            call_table(self._spans(calls, origin, "correlation")),
+            pd.DataFrame(self._spans(operators, origin, "order"), copy=False),
+            pd.DataFrame(self._spans(annotations, origin, "order"), copy=False),
+            self._signatures.keys,
+            Codes[str]().of(process for process, _ in self._threads.keys),
+            self._peak_memory,
         )
-        events = (
-            texts.take(on_gpu.code).reset_index(drop=True).assign(**_times(on_gpu, origin), correlation=on_gpu.number)
-        )
-        tables = (
-            self._spans(calls, origin, "correlation"),
-            self._spans(operators, origin, "order"),
-            self._spans(annotations, origin, "order"),
-        )
-        processes = Codes[str]().of(process for process, _ in self._threads.keys)
-        host = Host(*tables, self._signatures.keys, processes, self._peak_memory)
-        return events[timed], host, self._tables[0].skipped + int((~timed).sum())
+        return _events(on_gpu, origin)[timed], host, self._tables[0].skipped + int((~timed).sum())
 
-    def _spans(self, rows: Rows, origin: float, number: str) -> pd.DataFrame:
+    def _spans(self, rows: Rows, origin: float, number: str) -> dict[str, np.ndarray]:
         threads = self._threads.of((str(process), str(thread)) for process, thread, *_ in rows.keys)
         names = self._signatures.of(
             Signature(str(name), *map(_compact, inputs.split(b"\0"))) for _, _, name, inputs in rows.keys
         )
-        columns = {"name": names[rows.code], "thread": threads[rows.code], number: rows.number}
-        return pd.DataFrame(columns | _times(rows, origin), copy=False)
+        return {"name": names[rows.code], "thread": threads[rows.code], number: rows.number, **_times(rows, origin)}
+
+
+def _events(rows: Rows, origin: float) -> pd.DataFrame:
+    keys = [list(map(str, key)) for key in rows.keys]
+    texts = pd.DataFrame(keys, columns=["name", "kind", "device"], dtype="category")
+    return texts.take(rows.code).reset_index(drop=True).assign(**_times(rows, origin), correlation=rows.number)
 
 
 def _times(rows: Rows, origin: float) -> dict[str, Floats]:
