@@ -33,7 +33,8 @@ SUMMARY = """  Device 0, CC 9.0
       Memory Throughput                 %   60.00   68.00   64.00
       Compute (SM) Throughput           %   11.00   13.00   12.00
 """
-SUMMARY_CSV = """"Process ID","Kernel Name","Grid Size","Invocations","Metric Name","Metric Unit","Minimum","Maximum","Average"
+SUMMARY_CSV = """\
+"Process ID","Kernel Name","Grid Size","Invocations","Metric Name","Metric Unit","Minimum","Maximum","Average"
 "1","blur","(8, 1, 1)","4","Duration","us","1.00","300.00","250.00"
 "1","blur","(8, 1, 1)","4","Memory Throughput","%","1.00","70.00","64.00"
 "1","blur","(8, 1, 1)","4","Compute (SM) Throughput","%","1.00","70.00","12.00"

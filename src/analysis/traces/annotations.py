@@ -19,6 +19,8 @@ def paths_of(launches: pd.DataFrame, ranges: pd.DataFrame, paths: Codes[Path]) -
 
 def with_first_step(ranges: pd.DataFrame, launches: pd.DataFrame) -> pd.DataFrame:
     """The ranges that hold a launch, with the `step` of their first."""
+    if ranges.empty:
+        return ranges.assign(step=0)
     in_order = launches[["start", "process", "step"]].dropna().sort_values(["start", "step"])
     firsts = in_order.assign(launched=in_order["start"]).astype({"process": ranges["process"].dtype})
     found = pd.merge_asof(ranges, firsts, on="start", by="process", direction="forward").set_axis(ranges.index)

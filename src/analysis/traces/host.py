@@ -36,7 +36,7 @@ class Window(NamedTuple):
 class Host:
     """Each table has `name` and `thread` as codes, and `start_s` and `time_s` on the GPU events' clock.
 
-    Runtime and driver `calls` are as `call_table` makes them. Of `operators` that tie in time, the higher `order` is inside.
+    Runtime and driver `calls` come from `call_table`. Of `operators` that tie, the higher `order` is inside.
     """
 
     calls: pd.DataFrame

@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Generic, TypeVar
 
 import msgspec
+import numpy as np
 
 from analysis.model.errors import InputError
 
@@ -46,14 +48,15 @@ class TraceDecoder(Generic[Chunk]):
         """The trace that begins at `start` in a text, of which `head` is the first part. Raises if it is damaged."""
         is_bare_array = head[start:].lstrip()[0] == "["
         text, skip = _REOPENING[:-1] if is_bare_array else "", start
-        lines_before = head.count("\n", 0, start)
-        for block in blocks:
+        lines_before, lines_read = head.count("\n", 0, start), 0
+        for block, line_breaks in _read_ahead(blocks):
             text, skip = text + block[skip:], max(skip - len(block), 0)
+            lines_read += line_breaks
             if cut := self._cut(text):
                 chunk, position = cut
                 yield chunk
-                lines_before += text.count("\n", 0, position)
                 text = _REOPENING + text[position:]
+                lines_before = lines_read - _line_breaks(text)
             if len(text) > MAX_EVENT_LENGTH:
                 too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"
                 self._decode_or_explain(text, lines_before, too_long)
@@ -102,6 +105,21 @@ class TraceDecoder(Generic[Chunk]):
             cause, line = _diagnose(error, text, if_unfinished)
             message = f"{cause}. Export it again, and let the profiler finish."
             raise InputError(message, self._source, line and lines_before + line) from None
+
+
+def _read_ahead(blocks: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Each block with its number of line breaks. A thread reads, unpacks and hashes the next while one is decoded."""
+    counted = ((block, _line_breaks(block)) for block in blocks)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, counted, None)
+        while current := coming.result():
+            coming = pool.submit(next, counted, None)
+            yield current
+
+
+def _line_breaks(text: str) -> int:
+    """Several times faster than str.count."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == ord("\n")))
 
 
 def _diagnose(error: msgspec.DecodeError, text: str, if_unfinished: str) -> tuple[str, int | None]:
