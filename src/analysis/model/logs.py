@@ -10,7 +10,13 @@ import pandas as pd
 
 from analysis.model import units
 from analysis.model.accounts import Account
-from analysis.model.columns import DETAIL_COLUMNS, FAILURE_COLUMNS, MEASUREMENT_COLUMNS, PROFILE_IDENTITY, SETTING_COLUMNS
+from analysis.model.columns import (
+    DETAIL_COLUMNS,
+    FAILURE_COLUMNS,
+    MEASUREMENT_COLUMNS,
+    PROFILE_IDENTITY,
+    SETTING_COLUMNS,
+)
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
