@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from builders import trace
+from builders import linked_trace, stepped, trace
 from distributed import Client, LocalCluster
 
 from analysis import load, summarize
@@ -41,6 +41,14 @@ def test_a_cluster_gives_the_local_result_and_names_a_corrupt_rank(job, cluster,
     run = benchbook("summary", job, "--scheduler", cluster.scheduler_address, "--format", "json")
     assert run.json == summarize(job).to_dict()
     assert [note["source"] for note in run.json["notes"] if note["doubt"]] == [str(job / "rank11.json")]
+
+
+def test_linked_traces_give_the_local_result_on_a_cluster(write, cluster):
+    for run in range(3):
+        folder = write(f"runs/{run}.json", linked_trace(stepped([100 + run] * 4, pause=50))).parent
+    on_cluster = summarize(load(folder, scheduler=cluster.scheduler_address)).to_dict()
+    assert on_cluster == summarize(folder).to_dict()
+    assert [len(profile["step_times"]) for profile in on_cluster["profiles"]] == [4] * 3
 
 
 def test_a_worker_killed_in_mid_run_loses_nothing(job, cluster):
