@@ -10,7 +10,7 @@ from analysis.metrics.profiles.operators import PROFILE
 from analysis.metrics.profiles.shares import with_shares
 from analysis.model import links
 from analysis.model.columns import COUNTERS
-from analysis.model.logs import Logs, stack
+from analysis.model.logs import Logs
 
 _CAUSES = {"queued": "already queued", "unknown": "unknown"}
 
@@ -68,6 +68,11 @@ class Traced:
         return with_shares(roofline.with_bound(self._logs.counters))
 
     @cached_property
+    def untimed(self) -> pd.DataFrame:
+        """The `counters` of kernels without a duration, which no table of GPU time has."""
+        return self.counters[self.counters["time_s"].isna()]
+
+    @cached_property
     def totals(self) -> pd.DataFrame:
         """By `profile_id`, for linked traces: `unlinked_s`, each idle cause and `data_loader_s`; NaN if unknown."""
         logs, idle = self._logs, self.idle
@@ -105,7 +110,6 @@ def span_parts(idle: pd.DataFrame, profile: pd.Series) -> pd.DataFrame:
 
 
 def with_counters(kernels: pd.DataFrame, counters: pd.DataFrame) -> pd.DataFrame:
-    """The kernels with their hardware counters and bound, and after them those that have no duration."""
+    """The kernels with their hardware counters and bound."""
     keys, added = ["profile_id", "printed_name"], [*COUNTERS, "bound"]
-    timed = kernels.join(counters.set_index(keys)[added], on=keys)
-    return stack([timed, counters.loc[counters["time_s"].isna(), timed.columns]])
+    return kernels.join(counters.set_index(keys)[added], on=keys)

@@ -55,7 +55,7 @@ def evidence(summary: Summary, top: int, brief: bool) -> Iterator[Block]:
     if len(summary.profiles) > 1:
         yield Text("Profiles", "heading")
         yield _profile_table(summary, top)
-    if summary.kernels["time_s"].notna().any():
+    if len(summary.kernels):
         yield Text("Where the time goes", "heading")
         yield from _kernel_blocks(summary, top, brief)
     yield from counters.of_summary(summary.traced.counters, top)
