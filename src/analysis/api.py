@@ -72,6 +72,7 @@ def compare(
     thresholds: Texts | Mapping[str, float] = (),
     require_all: bool = False,
     columns: Texts = (),
+    per_step: bool = False,
 ) -> Comparisons:
     """Compare each later source with the first, or the sides inside the sources with the one named `baseline`.
 
@@ -86,6 +87,7 @@ def compare(
         exclude=as_list(exclude),
         group_by=as_list(group_by),
         higher_is_better=higher_is_better,
+        per_step=per_step,
         limits=Limits.parse(fail_if_slower, thresholds, require_all),
     )
     loaded = reread(_loaded(sources, columns), as_list(columns), options.baseline)

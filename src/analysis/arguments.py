@@ -31,6 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_list(
         compare, "--threshold", "thresholds", "TEXT=PERCENT", "another limit for the cases or metrics that fit TEXT"
     )
+    compare.add_argument("--per-step", action="store_true", help="compare traces step by step, with steps as repeats")
     compare.add_argument("--require-all", action="store_true", help="exit 1 if the candidate lacks a case")
     _add_shared_options(compare)
 

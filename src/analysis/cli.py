@@ -29,7 +29,7 @@ DONE, GATE_FAILED, TROUBLE, INTERRUPTED = 0, 1, 2, 130
 _SUMMARY_OPTIONS = ("metric", "filters", "exclude", "group_by", "columns")
 _COMPARE_OPTIONS = (
     *_SUMMARY_OPTIONS, "baseline", "candidates", "names", "higher_is_better", "fail_if_slower", "thresholds",
-    "require_all",
+    "require_all", "per_step",
 )  # fmt: skip
 _HISTORY_OPTIONS = (*_SUMMARY_OPTIONS, "order", "higher_is_better", "fail_if_slower", "thresholds", "recent")
 _TEMPLATE_OPTIONS = ("logs", "unit", "rules", "top_n")

@@ -7,6 +7,7 @@ import pycxxfilt
 
 _CUT = ("...", "…")
 _LONGEST_MANGLED = 16_384  # the demangler recurses, and real names are far shorter
+_KEPT_END = 20  # generated names often differ only there
 _LONGEST_SHORT = 72  # fits a table's column
 _LONGEST_WORDED = 400  # bounds the cost of the patterns for words
 _LONGEST_RANGE = 2_000  # PyTorch writes tensor sizes into its NVTX ranges
@@ -136,7 +137,7 @@ def short_name(name: str) -> str:
         short = f"{short}<{operation[0]}>"
     if tensile := re.match(r"Cijk_\w{0,200}?_(MT\d+x\d+x\d+(?:_MI\d+x\d+)?)", short):
         short = f"Cijk_{tensile[1]}"
-    return short if len(short) <= _LONGEST_SHORT else f"{short[: _LONGEST_SHORT - 1]}…"
+    return short if len(short) <= _LONGEST_SHORT else f"{short[: _LONGEST_SHORT - _KEPT_END - 1]}…{short[-_KEPT_END:]}"
 
 
 @lru_cache(maxsize=16_384)

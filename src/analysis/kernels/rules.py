@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 
 from analysis.kernels.names import demangle, function_name, name_parts, short_name
+from analysis.kernels.peaks import Peaks
 from analysis.kernels.rule_files import read_list
 
 Category = Literal[
@@ -62,6 +63,7 @@ class Classifier:
 
     def __init__(self, user_rules: str | PathLike[str] | None = None) -> None:
         self._rules = _read_rules(Path(user_rules)) if user_rules else ()
+        self.peaks = Peaks(user_rules)  # of GPUs, from the same file
         self._known: dict[tuple[str, str], Traits] = {}
 
     def __call__(self, printed_name: str, kind: str = "kernel") -> Traits:

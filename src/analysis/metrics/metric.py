@@ -12,6 +12,7 @@ from analysis.model.vocabulary import mentions
 from analysis.model.wording import listing
 
 _PROFILE_METRICS = {"gpu_time": "GPU time", "kernel_time": "kernel time", "busy": "busy time", "span": "elapsed time"}
+_PROFILE_METRICS |= {"memory": "peak GPU memory", "counters": "hardware counters"}
 _PREFERENCE = {"time": 0, "rate": 1, "value": 2}  # then any other
 _ASIDES = {
     "wall_time",
@@ -34,6 +35,11 @@ class Metric(NamedTuple):
         return self.name if self.unit in ("", "s", "B") else f"{self.name} ({self.unit})"
 
     @property
+    def column(self) -> str:
+        """Of the profiles' totals, for one `of_profiles`."""
+        return "peak_memory_bytes" if self.unit == "B" else f"{self.name}_s"
+
+    @property
     def is_speed(self) -> bool:
         """Whether it is a time or a rate. Values that state nothing are taken for one, too."""
         return self.name in _PREFERENCE or bool(units.metric_of(self.unit))
@@ -54,6 +60,9 @@ class Metric(NamedTuple):
         return 1.0 if self.unit == target.unit else None
 
 
+COUNTERS = Metric("counters", "", higher_is_better=True, of_profiles=True)  # shown side by side; they give no ratio
+
+
 def available_metrics(logs: Logs) -> list[Metric]:
     """In order of preference. Of units that convert into each other, the first stands for all."""
     measured: list[Metric] = []
@@ -68,7 +77,8 @@ def available_metrics(logs: Logs) -> list[Metric]:
     if logs.profiles.empty:
         return measured
     known = profile_totals(logs).dropna(axis=1, how="all")
-    return [Metric(name, "s", of_profiles=True) for name in _PROFILE_METRICS if f"{name}_s" in known] + measured
+    own = (Metric(name, "B" if name == "memory" else "s", of_profiles=True) for name in _PROFILE_METRICS)
+    return [metric for metric in own if metric.column in known] + measured + [COUNTERS] * bool(len(logs.counters))
 
 
 def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]:
@@ -89,7 +99,7 @@ def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]
     if not wanted and any(own[0].of_profiles for own in offers):  # a wall time is no stand-in for a profile
         shared = [metric for metric in shared if metric.name != "wall_time"]
     if not wanted and shared and offers[0][0].is_speed and not shared[0].is_speed:  # nor is memory for a time
-        shared = []
+        shared = [metric for metric in shared if metric == COUNTERS]
     if not shared:
         raise _no_metric(sides, offers, None)
     chosen = []

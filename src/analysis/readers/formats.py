@@ -61,7 +61,10 @@ FORMATS = [
     Format("nvprof", Level.TEXT, "profilers.nvprof:read", ("time(%)", "time (%)", "profiling result", "no kernels w")),
     Format("Nsight Systems", Level.TEXT, "profilers.nsys:read", ("total time", "(ns)")),
     Format(
-        "Nsight Compute", Level.TEXT, "profilers.ncu:read", ("kernel name", "kernel_name", "kernelname", "section:")
+        "Nsight Compute",
+        Level.TEXT,
+        "profilers.ncu:read",
+        ("kernel name", "kernel_name", "kernelname", "section:", ", stream "),
     ),
     Format("rocprof", Level.TEXT, "profilers.rocprof:read", ("duration", "logical_node_id", "start_timestamp")),
     Format("PyTorch table", Level.TEXT, "profilers.torch_table:read", ("self cpu",)),

@@ -14,9 +14,11 @@ from analysis.metrics.compare.sides import Side
 from analysis.metrics.folders import label_files
 from analysis.metrics.history.pointer import history_notes
 from analysis.metrics.matching import match_cases
-from analysis.metrics.metric import Metric
+from analysis.metrics.metric import COUNTERS, Metric
 from analysis.metrics.observations import observe
-from analysis.metrics.profiles.changes import Explanation, explain
+from analysis.metrics.profiles import steps
+from analysis.metrics.profiles.changes import Explanation, explain, of_counters
+from analysis.metrics.profiles.empty_traces import with_empty_traces
 from analysis.metrics.repeats import split_repeats
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled, find_label
@@ -71,21 +73,26 @@ class Comparison(Explanation):
 def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> Comparison:
     """The second side against the first, on one metric."""
     names, logs, metric = [side.name for side in pair], [side.logs for side in pair], step.metric
-    observed, notes = label_files([step.narrow(observe(own, metric)) for own in logs], logs[0].files_are_cases)
+    is_gpu_time = metric.of_profiles and metric.unit == "s"
+    compared = steps.for_comparing(logs, is_gpu_time, options.per_step)
+    observed, notes = label_files([step.narrow(observe(own, metric)) for own in compared], logs[0].files_are_cases)
     matched = match_cases(observed)
     medians, scores = speedups.medians(matched), speedups.score_cases(matched, metric, options.limits)
     unscored, failures = gaps.unscored_cases(matched, medians, metric), gaps.broken_cases(matched, medians, metric)
     repeats = matched.repeats[matched.repeats["case"].isin(scores.data.index)]
-    explanation = Explanation()
-    if metric.of_profiles and len(scores):
-        explanation = explain(logs, names, repeats, only_kernels=metric.name == "kernel_time")
+    explanation = of_counters(logs) if metric == COUNTERS else Explanation()
+    if is_gpu_time and len(scores):
+        explanation = explain(compared, names, repeats, only_kernels=metric.name == "kernel_time")
     scores, unscored, failures = scores.renumbered(), unscored.renumbered(), failures.renumbered()
+    failures = with_empty_traces(failures, logs[1])
     notes += [
         *matched.notes,
         *doubts.breakages(failures),
         *doubts.absent_cases(unscored, options.limits.require_all),
     ]
-    notes += [*split_repeats(repeats, matched.labels, metric.unit), *doubts.different_settings(logs)]
+    if not explanation.per_step:  # uneven steps have a doubt of their own
+        notes += split_repeats(repeats, matched.labels, metric.unit)
+    notes += doubts.different_settings(logs)
     notes += [*pooling_notes(scores), *doubts.files_as_repeats(names, observed, scores)]
     notes += [note for rows, own in zip(observed, logs, strict=True) for note in history_notes(rows, own)]
     return Comparison(
@@ -99,7 +106,7 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
         unscored=unscored,
         failures=failures,
         group_scores=_grouped(scores, options.group_by, metric) if options.group_by else Labelled.empty(),
-        findings=collect.of_comparison(logs, metric, scores, explanation.kernels),
+        findings=collect.of_comparison(logs, metric, scores, explanation),
         notes=tuple(notes),
     )
 

@@ -8,7 +8,7 @@ import pandas as pd
 from analysis.metrics.compare.gaps import UNCHECKED
 from analysis.metrics.compare.plan import Step, default_plan
 from analysis.metrics.compare.sides import Side, renamed, sides_within, whole_sides
-from analysis.metrics.metric import Metric, available_metrics, choose_metrics
+from analysis.metrics.metric import COUNTERS, Metric, available_metrics, choose_metrics
 from analysis.metrics.selection import apply_filters, exclude_kernels
 from analysis.metrics.sweeps.find import Sweep, find_sweeps
 from analysis.model.accounts import Account
@@ -107,6 +107,10 @@ def _crashes(loaded: Sequence[Logs], comparisons: list[Comparison], within: bool
 
 def _require_ratios(comparisons: list[Comparison], gate: Gate | None, within: bool) -> None:
     """Raise if a candidate has no ratio at all, unless something broke, which is an answer in itself."""
+    if comparisons[0].metric == COUNTERS:
+        if gate:
+            raise InputError("The sides have no durations in common, and a gate needs them. Record Duration too.")
+        return
     scored = {each.candidate for each in comparisons if len(each.scores)}
     empty = [each for each in comparisons if each.candidate not in scored]
     is_one_of_many = within and scored and not gate  # a table's other sides need not all share cases with the baseline

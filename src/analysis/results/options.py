@@ -23,5 +23,6 @@ class CompareOptions(Options):
     baseline: str | None = None
     candidates: Sequence[str] = ()
     names: Sequence[str] = ()
+    per_step: bool = False
     higher_is_better: bool = False
     limits: Limits = field(default_factory=Limits)

@@ -13,6 +13,7 @@ from analysis.metrics.history.pointer import history_notes
 from analysis.metrics.metric import Metric, available_metrics, choose_metrics
 from analysis.metrics.observations import observe
 from analysis.metrics.profiles import ranks, shares
+from analysis.metrics.profiles.traced import Traced, with_counters
 from analysis.metrics.repeats import split_repeats
 from analysis.metrics.selection import apply_filters, exclude_kernels
 from analysis.metrics.short_names import with_short_labels
@@ -36,6 +37,7 @@ class Summary:
     categories: pd.DataFrame
     host_calls: pd.DataFrame
     activity: pd.DataFrame
+    traced: Traced
     across: ranks.Across | None
     job_kernels: pd.DataFrame  # summed over the GPUs, if `across` finds a job
     metric: Metric | None
@@ -84,12 +86,14 @@ def summarize(logs: Logs, options: Options) -> Summary:
     if options.metrics:
         measured = measured.rows(measured.data["metric"].isin([metric.name for metric in metrics]))
     rows, across = shares.gpu_rows(logs.kernels), ranks.across(logs.profiles)
+    traced = Traced(logs)
     return Summary(
         profiles=shares.profile_totals(logs),
-        kernels=rows,
+        kernels=with_counters(rows, traced.counters),
         categories=shares.by_category(rows),
         host_calls=shares.host_rows(logs.kernels),
         activity=logs.activity,
+        traced=traced,
         across=across,
         job_kernels=shares.over_all_profiles(rows) if across else pd.DataFrame(),
         metric=next(iter(metrics), None),
@@ -97,7 +101,7 @@ def summarize(logs: Logs, options: Options) -> Summary:
         case_values=cases.renumbered(),
         group_values=group_values(cases, options.group_by) if options.group_by else Labelled.empty(),
         sweeps=find_sweeps([Side("", logs)], metrics[0], cases.labels) if metrics else (),
-        findings=collect.of_profiles(logs),
+        findings=collect.of_profiles(logs, traced),
         exclusions=(*filtered, *excluded),
         notes=(*logs.notes, *crashed_runs(logs, lacks_cases=False), *_failure_notes(logs.failures), *notes),
         sources=logs.sources,

@@ -9,8 +9,9 @@ import pandas as pd
 
 from analysis.model.accounts import Account, merged
 from analysis.model.labels import Labelled
-from analysis.model.logs import Logs
+from analysis.model.logs import Logs, stack
 from analysis.model.notes import Finding, Note
+from analysis.present.renderers import json_traces
 from analysis.present.views import sweeps
 from analysis.present.views.readings import reading_notes
 from analysis.results.comparison import Comparison
@@ -21,9 +22,11 @@ from analysis.results.summary import Summary
 Record = dict[str, Any]
 _PROFILE_KEYS = [
     "gpu_time_s", "kernel_time_s", "tensor_core_s", "unlisted_s", "tool", "gpu", "rank", "device", "steps", "source",
+    "peak_memory_bytes",
 ]  # fmt: skip
 _TIMELINE_KEYS = ["span_s", "busy_s", "idle_s", "overlap"]
 _KERNEL_KEYS = ["name", "short_name", "kind", "category", "tensor_core", "rule", "calls", "time_s", "share"]
+_KERNEL_KEYS += ["compute_share", "memory_share", "occupancy", "bound"]
 
 
 def of_summary(summary: Summary) -> Record:
@@ -76,17 +79,17 @@ def _readings(accounts: Iterable[Account]) -> list[Record]:
 
 
 def _profiles(summary: Summary) -> list[Record]:
-    listed = summary.kernels[summary.kernels["kind"] != "unlisted"]
+    listed = stack([summary.kernels[summary.kernels["kind"] != "unlisted"], summary.traced.untimed])
     lists = {
         "kernels": _by_profile(_with_fixed_categories(listed), _KERNEL_KEYS),
         "host_calls": _by_profile(summary.host_calls, ["name", "calls", "time_s", "share"]),
     }
-    profiles = []
+    profiles, linked = [], json_traces.of_profiles(summary.traced, _records)
     for row in _records(summary.profiles):
         profile = {"label": row["profile"]} | {key: row[key] for key in _PROFILE_KEYS}
         profile |= {name: records[row["profile_id"]] for name, records in lists.items()}
         profile["timeline"] = None if row["span_s"] is None else {key: row[key] for key in _TIMELINE_KEYS}
-        profiles.append(profile)
+        profiles.append(profile | linked(row["profile_id"]))
     return profiles
 
 
@@ -106,6 +109,7 @@ def _comparison(comparison: Comparison) -> Record:
         "changes": _records(_with_fixed_categories(comparison.changes)),
         "clocks": _records(comparison.clocks),
         "findings": list(map(_fields, comparison.findings)),
+        **json_traces.of_comparison(comparison, _records),
     }
 
 

@@ -8,7 +8,7 @@ from analysis.model.logs import stack
 from analysis.model.wording import count, listing, times_faster
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Chart
-from analysis.present.views import causes, metrics, speedups, sweeps
+from analysis.present.views import causes, counters, metrics, speedups, sweeps
 from analysis.present.views.notes import cautions, finding_texts
 from analysis.present.views.readings import reading_lines
 from analysis.results.comparison import Comparison
@@ -56,6 +56,9 @@ def evidence(result: Comparisons, top: int, brief: bool = False) -> Iterator[Blo
         if len(comparison.kernels):
             yield _heading("Why it changed", comparison, result)
             yield from causes.causes(comparison, top, brief, suffix)
+        if len(comparison.counters):
+            yield _heading("Hardware counters", comparison, result)
+            yield from counters.of_comparison(comparison.counters, top, suffix)
         if len(comparison.clocks):
             yield _heading("Summed, busy and elapsed time", comparison, result)
             yield from causes.clocks(comparison, suffix)
@@ -134,6 +137,8 @@ def _gate(gate: Gate) -> Text:
 
 
 def _headline(comparison: Comparison, in_full: bool, names_metric: bool) -> str:
+    if comparison.cases.empty and len(comparison.counters):
+        return counters.untimed_headline(comparison)
     if comparison.cases.empty:
         reasons = listing(comparison.unscored.data["reason"].unique())
         return f"{comparison.candidate} has no ratio against {comparison.baseline}: {reasons}."

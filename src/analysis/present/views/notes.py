@@ -60,11 +60,11 @@ def source_blocks(sources: pd.DataFrame) -> list[Block]:
 
 
 def _by_kind(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Doubts about a whole comparison stay apart if their evidence differs."""
+    """Doubts about a whole comparison stay apart if their evidence differs, and any findings if their advice does."""
     kinds = defaultdict(list)
     for finding in dict.fromkeys(findings):
         stays_apart = finding.doubt and not finding.profile
-        kinds[finding.kind, finding.evidence if stays_apart else ""].append(finding)
+        kinds[finding.kind, finding.evidence if stays_apart else finding.next_step].append(finding)
     return list(kinds.values())
 
 

@@ -17,7 +17,7 @@ from analysis.metrics.profiles.attribution import largest_with_rest
 from analysis.model import wording
 from analysis.present import charts
 from analysis.present.blocks import Format, format_for
-from analysis.present.renderers.figures import curves, over_runs, style, svg
+from analysis.present.renderers.figures import curves, over_runs, style, svg, traces
 from analysis.present.renderers.figures.heat_map import heat_map
 from analysis.present.renderers.figures.naming import row_names, with_intervals, words
 from analysis.present.renderers.figures.palette import IDLE
@@ -68,6 +68,8 @@ _draw.register(curves.curves)
 _draw.register(curves.frontier)
 _draw.register(over_runs.levels)
 _draw.register(over_runs.events)
+_draw.register(traces.steps)
+_draw.register(traces.roofline)
 
 
 @_draw.register
