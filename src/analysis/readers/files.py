@@ -101,6 +101,15 @@ class LogFile:
         """The decoded content, a block at a time."""
         return webencodings.iter_decode(self.blocks_with_progress(), "utf-8")[0]
 
+    def text(self) -> str:
+        """The whole text, within the limit of what may be held."""
+        blocks, characters = [], 0
+        for block in self.log_blocks():
+            characters += len(block)
+            self.check_kept(characters, 0)
+            blocks.append(block)
+        return "".join(blocks)
+
     def log_blocks(self) -> Iterator[str]:
         """`text_blocks`, within the limit for a log that is no trace."""
         stored, characters = self.path.stat().st_size, 0

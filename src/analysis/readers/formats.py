@@ -123,7 +123,8 @@ def _used_lines(readings: list[Reading]) -> Iterator[int | None]:
     for reading in readings:
         yield from chain.from_iterable(reading.lines)
         yield from (note.line for note in reading.notes)
-        yield from (row.line for row in (*reading.measurements, *reading.failures, *reading.settings))
+        for rows in (reading.measurements, reading.failures, reading.settings):
+            yield from (row.line for row in rows)
 
 
 def _read_text(document: Document) -> list[Reading]:

@@ -8,7 +8,13 @@ from analysis.model.wording import name_pattern
 
 
 def crashed_runs(logs: Logs, lacks_cases: bool) -> list[Note]:
-    """A doubt for each crash that cost results: its side `lacks_cases`, or a file named like it holds more.
+    """A doubt for each crash that cost results. A file that gave none already has its doubt, as a skipped one."""
+    skipped = {note.source for note in logs.notes if note.doubt} - set(logs.sources["source"])
+    return [crash for crash in _crashes(logs, lacks_cases) if crash.source not in skipped]
+
+
+def _crashes(logs: Logs, lacks_cases: bool) -> list[Note]:
+    """Each crash that cost results: its side `lacks_cases`, or a file named like it holds more.
 
     So a traceback that a program survived is none.
     """
@@ -26,7 +32,7 @@ def crashed_runs(logs: Logs, lacks_cases: bool) -> list[Note]:
 
 def crash_reasons(baseline: Logs, candidate: Logs, lacks_cases: bool) -> list[str]:
     """Why a gate fails, if a greater share of the candidate's runs crashed than of the baseline's."""
-    before, after = crashed_runs(baseline, lacks_cases=False), crashed_runs(candidate, lacks_cases)
+    before, after = _crashes(baseline, lacks_cases=False), _crashes(candidate, lacks_cases)
     if not lacks_cases and len(after) * _runs(baseline) <= len(before) * _runs(candidate):
         return []
     return [f"{crash.source} is a run that broke" for crash in after]

@@ -8,7 +8,7 @@ import pandas as pd
 from analysis.metrics.profiles.changes import Explanation
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
-from analysis.present.renderers.json_data import Record, _gate, _labelled, _notes, _readings, _records
+from analysis.present.renderers.json_data import Record, of_gate, of_labelled, of_notes, of_readings, of_table
 from analysis.results.history import CHANGE_COLUMNS, History
 
 _CAUSES = {
@@ -19,28 +19,28 @@ _CAUSES = {
 
 def of_history(result: History) -> Record:
     """The keys are listed in docs/api.md."""
-    gate = _gate(result.gate) | {"recent": result.recent} if result.gate else None
+    gate = of_gate(result.gate) | {"recent": result.recent} if result.gate else None
     order = Note(f"Runs are ordered by {result.order}.")
     return {
         "order": result.order,
-        "runs": _records(result.runs),
+        "runs": of_table(result.runs),
         "series": _series(result),
         "events": _events(result),
-        "groups": _labelled(result.group_scores),
+        "groups": of_labelled(result.group_scores),
         "gate": gate,
-        "notes": _notes([*result.exclusions, order, *result.notes]),
-        "readings": _readings(result.readings),
+        "notes": of_notes([*result.exclusions, order, *result.notes]),
+        "readings": of_readings(result.readings),
     }
 
 
 def _series(result: History) -> list[Record]:
     traced, scores = result.traced, result.scores
-    stamps = _records(result.runs[["run", "date"]])
+    stamps = of_table(result.runs[["run", "date"]])
     values = zip(traced.points["side"].tolist(), traced.points["value"].tolist(), strict=True)
     points = _by_case(traced.points, ({**stamps[run], "value": value} for run, value in values))
-    changes = _by_case(result.steps, _records(result.named(result.steps)[CHANGE_COLUMNS]))
+    changes = _by_case(result.steps, of_table(result.named(result.steps)[CHANGE_COLUMNS]))
     failed = _by_case(traced.failures, (stamps[run] for run in traced.failures["side"]))
-    records = _labelled(Labelled(scores.labels, scores.data[["metric", "unit", "state", "speedup"]]))
+    records = of_labelled(Labelled(scores.labels, scores.data[["metric", "unit", "state", "speedup"]]))
     return [
         record | {"points": points[case], "changes": changes[case], "failed": failed[case]}
         for case, record in zip(scores.data.index, records, strict=True)
@@ -57,13 +57,13 @@ def _by_case(table: pd.DataFrame, records: Iterable[Record]) -> dict[int, list[R
 def _events(result: History) -> list[Record]:
     return [
         record | _causes(result.causes.get(run, Explanation()))
-        for run, record in zip(result.moves["run"], _records(result.events), strict=True)
+        for run, record in zip(result.moves["run"], of_table(result.events), strict=True)
     ]
 
 
 def _causes(explanation: Explanation) -> Record:
-    tables = {name: vars(explanation).get(name, pd.DataFrame()) for name in _CAUSES}
+    tables = {"kernels": explanation.kernels, "operators": explanation.operators}
     return {
-        name: _records(table.loc[table["delta_s"] != 0, _CAUSES[name]]) if len(table) else []
+        name: of_table(table.loc[table["delta_s"] != 0, _CAUSES[name]]) if len(table) else []
         for name, table in tables.items()
     }

@@ -34,12 +34,12 @@ def of_summary(summary: Summary) -> Record:
     return {
         "profiles": _profiles(summary),
         "across": _fields(summary.across) if summary.across else None,
-        "measurements": _labelled(summary.measured),
-        "groups": _labelled(summary.group_values),
+        "measurements": of_labelled(summary.measured),
+        "groups": of_labelled(summary.group_values),
         "sweeps": sweeps.records(summary.sweeps),
         "findings": list(map(_fields, summary.findings)),
-        "notes": _notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes, *reading_notes(summary)]),
-        "readings": _readings(summary.readings),
+        "notes": of_notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes, *reading_notes(summary)]),
+        "readings": of_readings(summary.readings),
     }
 
 
@@ -50,22 +50,24 @@ def of_comparisons(result: Comparisons) -> Record:
     return {
         "comparisons": list(map(_comparison, result)),
         "sweeps": sweeps.records(result.sweeps),
-        "gate": _gate(result.gate) if result.gate else None,
-        "notes": _notes([*result.exclusions, *own_notes, *untested, *result.notes, *reading_notes(result)]),
-        "readings": _readings(result.readings),
+        "gate": of_gate(result.gate) if result.gate else None,
+        "notes": of_notes([*result.exclusions, *own_notes, *untested, *result.notes, *reading_notes(result)]),
+        "readings": of_readings(result.readings),
     }
 
 
 def of_inspection(logs: Logs) -> Record:
     """The keys are listed in docs/api.md."""
-    return {"readings": _readings(logs.readings), "notes": _notes(logs.notes)}
+    return {"readings": of_readings(logs.readings), "notes": of_notes(logs.notes)}
 
 
-def _gate(gate: Gate) -> Record:
+def of_gate(gate: Gate) -> Record:
+    """The threshold, and whether and why the gate failed."""
     return {"threshold_percent": gate.limits.percent, "failed": gate.failed, "reasons": list(gate.reasons)}
 
 
-def _readings(accounts: Iterable[Account]) -> list[Record]:
+def of_readings(accounts: Iterable[Account]) -> list[Record]:
+    """How each table or block was read."""
     return [
         {
             "source": account.source,
@@ -84,8 +86,8 @@ def _profiles(summary: Summary) -> list[Record]:
         "kernels": _by_profile(_with_fixed_categories(listed), _KERNEL_KEYS),
         "host_calls": _by_profile(summary.host_calls, ["name", "calls", "time_s", "share"]),
     }
-    profiles, linked = [], json_traces.of_profiles(summary.traced, _records)
-    for row in _records(summary.profiles):
+    profiles, linked = [], json_traces.of_profiles(summary.traced, of_table)
+    for row in of_table(summary.profiles):
         profile = {"label": row["profile"]} | {key: row[key] for key in _PROFILE_KEYS}
         profile |= {name: records[row["profile_id"]] for name, records in lists.items()}
         profile["timeline"] = None if row["span_s"] is None else {key: row[key] for key in _TIMELINE_KEYS}
@@ -102,14 +104,14 @@ def _comparison(comparison: Comparison) -> Record:
         "speedup": comparison.speedup._asdict(),
         "certainty": comparison.certainty,
         "doubts": [note.message for note in (*_doubts(comparison.findings), *comparison.notes) if note.doubt],
-        "cases": _labelled(comparison.scores),
-        "unmatched": _labelled(comparison.unscored),
-        "broken": _labelled(comparison.failures),
-        "groups": _labelled(comparison.group_scores),
-        "changes": _records(_with_fixed_categories(comparison.changes)),
-        "clocks": _records(comparison.clocks),
+        "cases": of_labelled(comparison.scores),
+        "unmatched": of_labelled(comparison.unscored),
+        "broken": of_labelled(comparison.failures),
+        "groups": of_labelled(comparison.group_scores),
+        "changes": of_table(_with_fixed_categories(comparison.changes)),
+        "clocks": of_table(comparison.clocks),
         "findings": list(map(_fields, comparison.findings)),
-        **json_traces.of_comparison(comparison, _records),
+        **json_traces.of_comparison(comparison, of_table),
     }
 
 
@@ -124,7 +126,7 @@ def _plain(value: Any) -> Any:
     return None if value is pd.NA or value == "" else value
 
 
-def _records(table: pd.DataFrame) -> list[Record]:
+def of_table(table: pd.DataFrame) -> list[Record]:
     """For our own columns, not for labels."""
     if "calls" in table:
         table = table.assign(calls=table["calls"].round().astype("Int64"))
@@ -134,16 +136,17 @@ def _records(table: pd.DataFrame) -> list[Record]:
 
 def _by_profile(table: pd.DataFrame, keys: list[str]) -> dict[int, list[Record]]:
     grouped = defaultdict(list)
-    for profile_id, record in zip(table["profile_id"], _records(table[keys]), strict=True):
+    for profile_id, record in zip(table["profile_id"], of_table(table[keys]), strict=True):
         grouped[profile_id].append(record)
     return grouped
 
 
-def _labelled(table: Labelled) -> list[Record]:
+def of_labelled(table: Labelled) -> list[Record]:
+    """Each row, with its labels under a key of their own."""
     names = list(table.labels)
     return [
         {"labels": {name: value for name, value in zip(names, values, strict=True) if _plain(value)}, **record}
-        for values, record in zip(table.labels.to_numpy().tolist(), _records(table.data), strict=True)
+        for values, record in zip(table.labels.to_numpy().tolist(), of_table(table.data), strict=True)
     ]
 
 
@@ -156,7 +159,8 @@ def _doubts(findings: Iterable[Finding]) -> list[Note]:
     return [Note(f"{doubt.title}. {doubt.evidence}", doubt.profile or None, doubt=True) for doubt in doubts]
 
 
-def _notes(notes: Iterable[Note]) -> list[Record]:
+def of_notes(notes: Iterable[Note]) -> list[Record]:
+    """Each note as a record."""
     return [
         {"message": message, "source": source, "line": line and int(line), "doubt": bool(doubt)}
         for message, source, line, doubt in dict.fromkeys(notes)

@@ -82,8 +82,10 @@ def cause_tables(result: History, top: int) -> Iterator[Block]:
 
 
 def _causes(explanation: Explanation) -> Iterator[str]:
-    for noun, by in (("operators", "name"), ("kernels", "short_name")):
-        parts = vars(explanation).get(noun, pd.DataFrame())
+    for noun, parts, by in (
+        ("operators", explanation.operators, "name"),
+        ("kernels", explanation.kernels, "short_name"),
+    ):
         if len(parts) and len(deltas := notable_parts(parts, by).head(_NAMED)):
             changes = ", ".join(f"{name} ({signed_duration(delta)})" for name, delta in deltas.items())
             yield f"The {noun} that changed most: {changes}."

@@ -53,6 +53,8 @@ def read(document: Document) -> Iterator[Reading]:
         reading, rest = _read(text, start, [text], document.source)
         end = len(text) - len(rest)
         reading.taken = [range(text.count("\n", 0, start), text.count("\n", 0, end) + 1)]
+        for section in reading.sections:
+            section.line = document.numbers[section.line - 1]
         yield reading
 
 

@@ -65,7 +65,7 @@ def make_long(table: Table, reading: Reading) -> None:
     rows = _rows(table, reading)
     added = [_added_labels(measure) for measure in table.measures]
     for row in rows:
-        if row.outcome.count:
+        if row.outcome.failures:
             _add_counted_failures(table, row, reading)
         for measure, own_labels in zip(table.measures, added, strict=True):
             _read_cell(table, measure, row, row.labels | own_labels if own_labels else row.labels, reading)
@@ -108,7 +108,8 @@ def _outcomes(table: Table) -> list[Outcome]:
         assert kind
         own = (outcome_of(kind, column.header, text) for text in column.texts)
         outcomes = [
-            max(pair, key=lambda each: (bool(each.reason), not each.count)) for pair in zip(outcomes, own, strict=True)
+            max(pair, key=lambda each: (bool(each.reason), not each.failures))
+            for pair in zip(outcomes, own, strict=True)
         ]
     return outcomes
 
@@ -116,7 +117,7 @@ def _outcomes(table: Table) -> list[Outcome]:
 def _add_counted_failures(table: Table, row: _Row, reading: Reading) -> None:
     series = {(measure.group, measure.series): _added_labels(measure) for measure in table.measures if measure.is_main}
     for labels in series.values():
-        reading.fail(row.labels | labels, row.outcome.reason, row.line, runs=row.outcome.count)
+        reading.fail(row.labels | labels, row.outcome.reason, row.line, runs=row.outcome.failures)
 
 
 def _added_labels(measure: Measure) -> dict[str, str]:
@@ -130,7 +131,7 @@ def _read_cell(table: Table, measure: Measure, row: _Row, labels: dict[str, str]
         cell = _with_unit(cell, unit)
         unit = cell.unit
     metric, statistic = _metric_and_statistic(measure, row, unit, cell)
-    run_failure = "" if row.outcome.count else row.outcome.reason
+    run_failure = "" if row.outcome.failures else row.outcome.reason
     if cell and not run_failure and _suits(cell, measure, row):
         _add_value(cell, labels, metric, statistic, table.inverted, row.line, reading)
     elif failure := run_failure or _failure_of(table, measure, row):

@@ -25,10 +25,10 @@ class Kind(Enum):
 
 
 class Outcome(NamedTuple):
-    """Why a row's run broke. A `count` is of failures, such as requests, inside a run whose values still stand."""
+    """Why a row's run broke. `failures`, such as of requests, are inside a run whose values still stand."""
 
     reason: str = ""
-    count: float = 0
+    failures: float = 0
 
 
 def kind_of(header: str, texts: list[str]) -> Kind | None:

@@ -8,11 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from analysis.model.shapes import flops_rate
+from analysis.model.wording import duration
 from analysis.present import trace_charts
 from analysis.present.blocks import shorten
 from analysis.present.renderers.figures import style
+from analysis.present.renderers.figures.palette import FIXED
 
-_ELAPSED = "#8d949e"
+_ELAPSED = FIXED["other"]
 _WIDTH, _WIDEST_COLUMN = 350, 70  # points
 _MOST_STEP_LABELS = 10
 _MARGIN = 2.5  # times, around the dots of a roofline
@@ -27,9 +29,11 @@ def steps(chart: trace_charts.Steps) -> Axes:
         legend["stands out"] = style.RED
     axes = style.new_figure(chart.title, 2.2, legend).subplots()
     room = min(_WIDTH / len(data), _WIDEST_COLUMN)  # lines are one collection, where thousands of bars would be slow
-    axes.vlines(positions, 0, data["elapsed_s"].fillna(0), _ELAPSED, linewidth=0.8 * room, alpha=0.55)
+    elapsed = axes.vlines(positions, 0, data["elapsed_s"].fillna(0), _ELAPSED, linewidth=0.8 * room, alpha=0.55)
     colours = np.where(is_odd, style.RED, style.BLUE).tolist()
-    axes.vlines(positions, 0, data["gpu_time_s"], colours, linewidth=np.maximum(0.45 * room, 1.5 * is_odd))
+    busy = axes.vlines(positions, 0, data["gpu_time_s"], colours, linewidth=np.maximum(0.45 * room, 1.5 * is_odd))
+    style.name_marks(elapsed, data["name"] + ", elapsed", map(duration, data["elapsed_s"]))
+    style.name_marks(busy, data["name"] + ", GPU time", map(duration, data["gpu_time_s"]))
     axes.set(xlim=(-0.6, len(data) - 0.4), ylim=(0, None))
     shown = positions[:: math.ceil(len(data) / _MOST_STEP_LABELS)]
     axes.set_xticks(shown, [shorten(name.partition("#")[2], 8) for name in data["name"].iloc[shown]])
@@ -46,7 +50,8 @@ def roofline(chart: trace_charts.Roofline) -> Axes:
     palette, colour = style.colour_by(data, "operator")
     axes = style.new_figure(chart.title, 3.0, palette).subplots()
     sizes = 18 + 260 * data["share"] / data["share"].max() * min(1, 8 / len(data)) ** 0.5
-    axes.scatter(data["intensity"], data["flops_rate"], sizes, colour, alpha=0.75, linewidth=0, zorder=6)
+    dots = axes.scatter(data["intensity"], data["flops_rate"], sizes, colour, alpha=0.75, linewidth=0, zorder=6)
+    style.name_marks(dots, data["label"], map(flops_rate, data["flops_rate"]))
     ridges = [peak / chart.peak_bytes for peak in chart.peak_flops]
     reach = [*data["intensity"], *ridges]
     left, right = min(reach) / _MARGIN, max(reach) * _MARGIN
