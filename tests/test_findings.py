@@ -117,3 +117,21 @@ def test_a_doubt_stands_beside_the_headline(form, write, benchbook):
     assert (
         "Call counts collapsed" in benchbook("compare", *paths, "--format", "json").json["comparisons"][0]["doubts"][0]
     )
+
+
+@pytest.mark.parametrize(
+    ("speedups", "is_driven"),
+    [
+        ([1, 1.02, 0.99, 1.01, 1, 60], True),
+        ([1, 1, 1, 1, 0.2], True),
+        ([2, 2, 2, 2, 9], False),
+        ([1, 1, 1, 3, 4], False),
+    ],
+)
+def test_one_case_that_drives_the_geometric_mean_is_a_doubt(write, speedups, is_driven):
+    old, new = (
+        write(name, "case,time_s\n" + "".join(f"c{n},{time}\n" for n, time in enumerate(times)))
+        for name, times in (("old.csv", speedups), ("new.csv", [1] * len(speedups)))
+    )
+    doubts = [finding.kind for finding in compare(old, new)[0].findings if finding.doubt]
+    assert doubts == ["driven_mean"] * is_driven

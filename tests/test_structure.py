@@ -79,7 +79,7 @@ def test_readers_leave_the_document_as_it_was(path):
     document = Document(path.read_text("utf-8"), "log")
     before = list(document.lines), list(document.raw), document.hidden
     for level in set(formats.Level) - {formats.Level.STREAM}:
-        formats._read_level(level, document, document.lowered)
+        formats._read_level(level, document, document.words)
     assert (document.lines, document.raw, document.hidden) == before
 
 

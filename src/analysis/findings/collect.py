@@ -43,6 +43,7 @@ def of_comparison(pair: Sequence[Logs], metric: Metric, scores: Labelled, why: E
         found += [*_carried_over(pair[0], "baseline"), *_carried_over(pair[1], "candidate")]
     elif not metric.higher_is_better and len(pooled) >= _CASES_FOR_A_SPREAD:
         found += [finding for check in cases.CHECKS for finding in check(pooled, metric)]
+    found += cases.driven_mean(pooled)
     return _ranked(found)
 
 

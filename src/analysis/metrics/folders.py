@@ -46,13 +46,16 @@ def label_files(sides: Sequence[Labelled], are_cases: bool | None) -> tuple[list
 def _by_name(sides: Sequence[Labelled], names: list[pd.Series]) -> list[pd.Series] | None:
     """One side must say `name=value` or name a known setting. Any word will do if all sides have the same ones."""
     for any_word in (True, False) if len(sides) > 1 else (False,):
-        groups = [
-            own.map({name: _settings_in(name, any_word, own.nunique()) for name in own.unique()}) for own in names
-        ]
+        groups = [_settings_of_each(own, any_word) for own in names]
         shared = set.intersection(*map(set, groups))
         if len(shared) > 1 and any(map(_share_cases, sides, groups)):
             return groups
     return None
+
+
+def _settings_of_each(names: pd.Series, any_word: bool) -> pd.Series:
+    distinct = names.unique()
+    return names.map({name: _settings_in(name, any_word, len(distinct)) for name in distinct})
 
 
 def _by_value(sides: Sequence[Labelled], names: list[pd.Series]) -> list[pd.Series] | None:

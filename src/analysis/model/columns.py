@@ -3,6 +3,8 @@
 MEASUREMENT_COLUMNS = ["metric", "value", "unit", "statistic", "source", "line"]
 FAILURE_COLUMNS = ["metric", "reason", "runs", "source", "line"]
 SETTING_COLUMNS = ["name", "value", "source", "line"]
+# What a tool prints about the rounds behind a value: their number, and their standard deviation over their mean.
+SPREAD_COLUMNS = ["source", "line", "value", "rounds", "spread"]
 CASE_COLUMNS = [
     "baseline", "candidate", "speedup", "low", "high", "p_value", "verdict",
     "statistic", "baseline_repeats", "candidate_repeats", "pooled", "fails_gate", "within_threshold",

@@ -16,6 +16,7 @@ from analysis.model.columns import (
     MEASUREMENT_COLUMNS,
     PROFILE_IDENTITY,
     SETTING_COLUMNS,
+    SPREAD_COLUMNS,
 )
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled
@@ -43,6 +44,7 @@ class Logs:
     paths: tuple[str, ...] = ()  # as they were given to `load`
     failures: Labelled = field(default_factory=partial(Labelled.empty, FAILURE_COLUMNS))  # runs recorded as broken
     settings: Labelled = field(default_factory=partial(Labelled.empty, SETTING_COLUMNS))  # of each case's workload
+    spreads: pd.DataFrame = field(default_factory=partial(pd.DataFrame, columns=SPREAD_COLUMNS))
     main_metrics: tuple[str, ...] = ()  # all of these are compared, the headline's first
     readings: tuple[Account, ...] = ()
     assumed_units: tuple[str, ...] = ()
@@ -118,6 +120,7 @@ def combine(parts: Sequence[Logs]) -> Logs:
         paths=tuple(path for part in parts for path in part.paths),
         failures=Labelled.stack([part.failures for part in parts]),
         settings=Labelled.stack([part.settings for part in parts]),
+        spreads=stack([part.spreads for part in parts]),
         main_metrics=tuple(dict.fromkeys(name for part in parts for name in part.main_metrics)),
         readings=tuple(account for part in parts for account in part.readings),
         files_are_cases=parts[0].files_are_cases,

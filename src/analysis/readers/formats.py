@@ -28,7 +28,7 @@ class Level(IntEnum):
 
 
 class Format(NamedTuple):
-    """`reader` is imported and run only on a text that has one of the `hints`, which are in lower case."""
+    """`reader` is imported and run only on a text that has one of the `hints`, which have no capitals or digits."""
 
     name: str
     level: Level
@@ -42,7 +42,7 @@ _SIGNS_OF_TOOLS = (
 )  # fmt: skip
 # The order here decides only the order in which results are listed.
 FORMATS = [
-    Format("Nsight Systems SQLite", Level.STREAM, "profilers.nsys_sqlite:read", ("sqlite format 3",)),
+    Format("Nsight Systems SQLite", Level.STREAM, "profilers.nsys_sqlite:read", ("sqlite format ",)),
     Format("PyTorch trace", Level.STREAM, "profilers.kineto:read_stream", ('"traceevents"', '"ph"')),
     Format("launch trace", Level.STREAM, "profilers.launches:read_stream", ("duration", "begin", "timestamp")),
     Format("asv results", Level.STREAM, "stores.asv:read", ('"commit_hash"', '"param_names"', '"machine"')),
@@ -134,7 +134,7 @@ def _read_text(document: Document) -> list[Reading]:
             break
         if level == Level.TEXT:  # JSON may be one long line
             document.check_line_lengths()
-        found = _without_overlaps(_read_level(level, document, document.lowered), document)
+        found = _without_overlaps(_read_level(level, document, document.words), document)
         document = document.without(lines for reading in found for lines in reading.taken)
         readings += found
     for section in (section for reading in readings for section in reading.sections):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,6 +14,7 @@ from analysis.traces.host import Host
 
 MAY_BE_CUT = "The file ends without a line break, so it may be cut off here."
 _QUOTED_CHARACTERS = 60
+_MOST_STATISTICS = 6  # that a tool prints for one case
 
 
 class Measurement(NamedTuple):
@@ -48,6 +50,16 @@ class Setting(NamedTuple):
     line: int
 
 
+class Spread(NamedTuple):
+    """The rounds behind a printed value, and their standard deviation as a share of their mean. Either may be NaN."""
+
+    source: str
+    line: int
+    value: float
+    rounds: float
+    spread: float
+
+
 @dataclass
 class Section:
     """One table of a profiler's run: summed `entries`, or `events` and `host` as in `analysis.traces`."""
@@ -79,6 +91,7 @@ class Reading:
     measurements: list[Measurement] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     settings: list[Setting] = field(default_factory=list)
+    spreads: list[Spread] = field(default_factory=list)
     main_metrics: list[str] = field(default_factory=list)  # compared even beside a time; the headline's comes first
     sheets: list[Any] = field(default_factory=list)  # general tables, which `tables.interpret` turns into rows
     sections: list[Section] = field(default_factory=list)
@@ -113,6 +126,17 @@ class Reading:
         for statistic, seconds in named:
             if seconds is not None:
                 self.measure(labels, "time", seconds, "s", statistic, line)
+
+    def spread(self, labels: dict[str, str], rounds: float | None, share: float | None = None) -> None:
+        """Say how many rounds are behind the times just added for a case. `share` defaults to stddev over mean."""
+        own = takewhile(lambda row: row.labels == labels, reversed(self.measurements[-_MOST_STATISTICS:]))
+        times = {row.statistic: row for row in own if row.metric == "time" and row.statistic != "sample"}
+        if share is None and {"mean", "stddev"} <= times.keys() and times["mean"].value:
+            share = times["stddev"].value / times["mean"].value
+        if share is not None and share >= 0 and rounds != 1:  # one round has no spread, though tools print 0
+            self.spreads += [
+                Spread(self.source, row.line, row.value, rounds or math.nan, share) for row in times.values()
+            ]
 
     def fail(self, labels: dict[str, str], reason: str, line: int, *, metric: str = "", runs: float = 1) -> None:
         """Record that a case broke. A gate fails if it breaks more often than in the baseline."""

@@ -9,6 +9,7 @@ import pandas as pd
 from analysis.findings import collect
 from analysis.metrics.compare import gaps, speedups
 from analysis.metrics.compare.certainty import certainty, pooling_notes
+from analysis.metrics.compare.noise import printed_noise
 from analysis.metrics.compare.plan import Step
 from analysis.metrics.compare.sides import Side
 from analysis.metrics.folders import label_files
@@ -80,6 +81,7 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
     medians, scores = speedups.medians(matched), speedups.score_cases(matched, metric, options.limits)
     unscored, failures = gaps.unscored_cases(matched, medians, metric), gaps.broken_cases(matched, medians, metric)
     repeats = matched.repeats[matched.repeats["case"].isin(scores.data.index)]
+    scores = scores.with_data(**printed_noise(scores.data, repeats, logs))
     explanation = of_counters(logs) if metric == COUNTERS else Explanation()
     if is_gpu_time and len(scores):
         explanation = explain(compared, names, repeats, only_kernels=metric.name == "kernel_time")

@@ -18,11 +18,13 @@ def _crashes(logs: Logs, lacks_cases: bool) -> list[Note]:
 
     So a traceback that a program survived is none.
     """
+    crashes = logs.failures.data[logs.failures.data["metric"] == WHOLE_RUN]
+    if crashes.empty:
+        return []
     results = Counter([*logs.measurements["source"], *logs.kernels["source"]])
     most = Counter[str]()
     for source, count in results.items():
         most[name_pattern(source)] = max(count, most[name_pattern(source)])
-    crashes = logs.failures.data[logs.failures.data["metric"] == WHOLE_RUN]
     return [
         Note(f"This run broke before its end: “{crash.reason}”.", crash.source, crash.line, doubt=True)
         for crash in crashes.itertuples()

@@ -19,7 +19,7 @@ def certainty(cases: pd.DataFrame, is_gated: bool) -> str:
         return ""
     repeats = cases[["baseline_repeats", "candidate_repeats"]].min(axis=1)
     if (cases["verdict"] == "untested").all():
-        sentences = [_untested(cases, repeats.max())]
+        sentences = [*_against_noise(cases), _untested(cases, repeats.max())]
     elif len(cases) == 1:
         sentences = [_one_test(cases.iloc[0])]
     else:
@@ -43,10 +43,21 @@ def pooling_notes(scores: Labelled) -> Iterator[Note]:
         yield Note(f"For lack of samples or a median, {basis} is compared in {count(uses, 'case')}.")
 
 
+def _against_noise(cases: pd.DataFrame) -> Iterator[str]:
+    is_within = cases["within_noise"].dropna()
+    if len(is_within) == len(cases) == 1:
+        yield f"The change is {'within' if is_within.iloc[0] else 'beyond'} the spread of the rounds that the logs print."
+    elif len(is_within):
+        tally = f"{is_within.sum():,} of {count(len(is_within), 'case')}"
+        yield f"By the spread of the rounds that the logs print, the change is within the noise in {tally}."
+
+
 def _untested(cases: pd.DataFrame, repeats: int) -> str:
     where = "a side" if cases["baseline_repeats"].equals(cases["candidate_repeats"]) else "on one side"
     runs = "a single run" if repeats == 1 else f"only {repeats} runs"
     advice = f"{repeats_needed(len(cases))} repeats a side would be enough to confirm a change"
+    if cases["within_noise"].notna().any():
+        return f"Rounds share one process, so with {runs} {where} this is untested. {advice}."
     return f"This is untested: with {runs} {where}, noise cannot be told from change. {advice}."
 
 

@@ -1,6 +1,6 @@
 """One comparison, case by case."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import pandas as pd
@@ -91,10 +91,13 @@ def evidence(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iter
 
 def _case_table(comparison: Comparison, top: int, suffix: str) -> Table:
     scores = comparison.scores
-    cases = scores.with_data(verdict=shown_verdicts(scores.data)).flat()
     is_tested = scores.data["p_value"].notna().any()
+    has_noise = not is_tested and scores.data["within_noise"].notna().any()
+    beside = _noise_columns(scores.data) if has_noise else {}
+    cases = scores.with_data(verdict=shown_verdicts(scores.data), **beside).flat()
     is_shown = {
-        **dict.fromkeys(["speedup", "verdict"], True),
+        **dict.fromkeys(["speedup", *beside], True),
+        "verdict": not has_noise,
         **dict.fromkeys(["low", "high"], is_tested),
         **dict.fromkeys(["baseline", "candidate"], True),
         "p_value": is_tested,
@@ -107,8 +110,26 @@ def _case_table(comparison: Comparison, top: int, suffix: str) -> Table:
         cases, caption = cases.loc[largest_changes_first(scores.data)], f"{caption}, largest changes first"
     caption += ". A speedup above 1 is better"
     caption += "; low and high bound its 95% interval." if is_tested else "."
+    if has_noise:
+        caption += " Spread (the standard deviation) and rounds are the baseline's, then the candidate's."
     formats = dict.fromkeys(["baseline", "candidate"], partial(quantity, unit=comparison.metric.unit))
     return Table(f"cases{suffix}", cases, caption, top, columns, formats)
+
+
+def _noise_columns(cases: pd.DataFrame) -> dict[str, list[str]]:
+    """What the logs print about their rounds, as text."""
+
+    def both(name: str, spell: Callable[[float], str]) -> list[str]:
+        pairs = cases[[f"baseline_{name}", f"candidate_{name}"]].itertuples(index=False)
+        return ["" if pd.isna(pair).any() else " / ".join(map(spell, pair)) for pair in map(list, pairs)]
+
+    noise = cases["within_noise"].map({True: "within", False: "beyond"}).fillna("").tolist()
+    columns = {
+        "vs noise": noise,
+        "± spread": both("spread", "{:.1%}".format),
+        "rounds run": both("rounds", "{:,.0f}".format),
+    }
+    return {header: texts for header, texts in columns.items() if any(texts)}
 
 
 def _spread_charts(comparison: Comparison) -> Iterator[Chart]:

@@ -13,6 +13,12 @@ from analysis.readers.text.numbers import parse_number
 
 _Item = TypeVar("_Item")
 _COLD_MEANS = ("nv/cold/time/gpu/mean", "Average GPU Time (Cold)", "nv/cpu_only/time/cpu/mean")
+_ROUNDS = ("nv/cold/sample_size", "Number of Samples (Cold)", "nv/cpu_only/sample_size")
+_NOISES = (
+    "nv/cold/time/gpu/stdev/relative",
+    "GPU Relative Standard Deviation (Cold)",
+    "nv/cpu_only/time/cpu/stdev/relative",
+)
 
 
 class _Value(msgspec.Struct):
@@ -57,7 +63,7 @@ def read(document: Document) -> Iterator[Reading]:
         reading.hardware = listing(dict.fromkeys(device.name for device in export.content.devices))
         for benchmark in export.content.benchmarks:
             for name, state in _named(benchmark.states, "name"):
-                line, mean = export.line_of(name), _cold_mean(state)
+                line, mean = export.line_of(name), _first_of(state, _COLD_MEANS)
                 labels = export.labels | _labels(benchmark, state)
                 if state.skip_reason.startswith("Unexpected error"):
                     reading.fail(labels, state.skip_reason[:80], line)
@@ -67,6 +73,8 @@ def read(document: Document) -> Iterator[Reading]:
                     reading.unreadable(name, line)
                 else:
                     reading.measure(labels, "time", seconds, "s", "mean", line)
+                    rounds, noise = (parse_number(_first_of(state, tags) or "") for tags in (_ROUNDS, _NOISES))
+                    reading.spread(labels, rounds, noise)
         if skipped:
             reading.note(f"{len(skipped):,} states were skipped by the benchmark or have no cold GPU time.", skipped[0])
         yield reading
@@ -78,9 +86,9 @@ def _named(items: list[_Item] | dict[str, _Item] | None, field: str) -> Iterable
     return [(getattr(item, field), item) for item in items or []]
 
 
-def _cold_mean(state: _State) -> str | None:
+def _first_of(state: _State, tags: tuple[str, ...]) -> str | None:
     summaries = dict(_named(state.summaries, "tag"))
-    for summary in (summaries[tag] for tag in _COLD_MEANS if tag in summaries):
+    for summary in (summaries[tag] for tag in tags if tag in summaries):
         if value := summary.value or next(iter(summary.data or []), None):
             return str(value.value)
     return None

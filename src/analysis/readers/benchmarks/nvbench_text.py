@@ -10,7 +10,7 @@ from analysis.readers.reading import Reading
 from analysis.readers.text.cells import key, split
 from analysis.readers.text.document import Document, is_decoration
 from analysis.readers.text.grid import Grid
-from analysis.readers.text.numbers import parse_seconds
+from analysis.readers.text.numbers import parse_number, parse_seconds
 
 _BENCHMARK = re.compile(r"## (\S.*)")
 _DEVICE = re.compile(r"### \[(\d+)\] `?([^`]*)`?")
@@ -92,3 +92,6 @@ def _read_row(
     for name, cell in zip(header[: keys.index("samples")], cells, strict=False):
         axes.setdefault(name, _POWER.sub("", cell))  # an element count may repeat an axis's name
     reading.measure(labels | axes, "time", seconds, "s", "mean", line)
+    percent = parse_number(cells[time + 1].removesuffix("%")) if keys[time + 1 : time + 2] == ["noise"] else None
+    if percent is not None:
+        reading.spread(labels | axes, parse_number(cells[keys.index("samples")].removesuffix("x")), percent / 100)

@@ -15,6 +15,7 @@ class _Stats(msgspec.Struct):
     mean: float | None = None
     max: float | None = None
     stddev: float | None = None
+    rounds: float | None = None
     data: list[float] | None = None
 
 
@@ -44,7 +45,8 @@ def read(document: Document) -> Iterator[Reading]:
             export.reading.hardware = machine.cpu.brand_raw
         for benchmark in export.content.benchmarks:
             aggregates = msgspec.structs.asdict(benchmark.stats)
-            samples = aggregates.pop("data")
+            samples, rounds = aggregates.pop("data"), aggregates.pop("rounds")
             labels = export.labels | {"name": benchmark.fullname}
             export.reading.times(labels, samples, aggregates, export.line_of(benchmark.fullname))
+            export.reading.spread(labels, rounds)
         yield export.reading

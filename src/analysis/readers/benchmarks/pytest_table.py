@@ -61,3 +61,7 @@ def _read_cells(
             reading.measure(labels, "time", value, unit, column, line)
         elif value is not None and column == "ops":
             reading.measure(labels, "rate", value, f"{scale}ops/s", "mean", line)
+    rounds = (
+        parse_number(cell) for cell, (heading, _) in zip(cells, columns, strict=True) if heading.lower() == "rounds"
+    )
+    reading.spread(labels, next(rounds, None))

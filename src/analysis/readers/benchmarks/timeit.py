@@ -61,6 +61,7 @@ def _measure(name: str, result: re.Match[str], line: int, reading: Reading) -> N
     remark = _REMARK.search(result.string, result.end())
     labels = {"name": name[:300]} | ({"series": remark[1]} if remark else {})
     reading.times(labels, None, {key: _seconds(time) for key, time in result.groupdict().items()}, line)
+    reading.spread(labels, None)
 
 
 def _with_occurrences(reading: Reading) -> Reading:

@@ -29,7 +29,7 @@ _LONGEST_ROW = 400
 
 def read(document: Document) -> Iterator[Reading]:
     """All the launches of a document, as one reading."""
-    if not (", stream " in document.lowered or "section:" in document.lowered):
+    if not (", stream " in document.words or "section:" in document.words):
         return
     parser = _Parser(document)
     for index, line in document.visible():

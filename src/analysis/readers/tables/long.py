@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of, mentions
-from analysis.readers.reading import Reading
+from analysis.readers.reading import Measurement, Reading
 from analysis.readers.tables.cases import row_labels
 from analysis.readers.tables.evidence import Decision, Role
 from analysis.readers.tables.measures import Measure
@@ -63,14 +63,33 @@ class Table:
 def make_long(table: Table, reading: Reading) -> None:
     """Add the table's values to the reading, row by row."""
     rows = _rows(table, reading)
-    added = [_added_labels(measure) for measure in table.measures]
+    columns = [(each, each.column.cells, _added_labels(each), _bare_form(table, each)) for each in table.measures]
     for row in rows:
         if row.outcome.failures:
             _add_counted_failures(table, row, reading)
-        for measure, own_labels in zip(table.measures, added, strict=True):
-            _read_cell(table, measure, row, row.labels | own_labels if own_labels else row.labels, reading)
+        for measure, cells, own_labels, form in columns:
+            cell, labels = cells[row.position], row.labels | own_labels if own_labels else row.labels
+            if form and cell and not (cell.unit or row.outcome.reason) and cell.spread is None and cell.value >= 0:
+                metric, scale, unit, statistic = form
+                value = cell.value * scale
+                reading.measurements.append(
+                    Measurement(labels, metric, value, unit, statistic, reading.source, row.line)
+                )
+            else:
+                _read_cell(table, measure, row, labels, reading)
     if table.having(Role.METRIC):
         reading.main_metrics += _metrics_of_rows(reading, has_labels=bool(table.having(Role.LABEL)))
+
+
+def _bare_form(table: Table, measure: Measure) -> tuple[str, float, str, str] | None:
+    """The metric, scale, unit and statistic of any bare number in a column, unless rows have a say in them."""
+    row, cell = _Row(0, 0, {}, "", "", "", Outcome()), Cell(1, measure.unit, "1")
+    if table.having(Role.METRIC, Role.UNIT, Role.STATISTIC) or measure.unit in table.inverted:
+        return None
+    if not _suits(cell, measure, row):
+        return None
+    metric, statistic = _metric_and_statistic(measure, row, measure.unit, cell)
+    return metric, *units.to_base(1, measure.unit), statistic
 
 
 def _rows(table: Table, reading: Reading) -> list[_Row]:

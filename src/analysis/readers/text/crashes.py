@@ -26,7 +26,7 @@ _CRASH = re.compile(
 
 def read_crash(document: Document) -> list[Reading]:
     """A failure of the whole run, at the first sign of one. Only a comparison can tell whether it cost any result."""
-    if not any(hint in document.lowered for hint in _HINTS):
+    if not any(hint in document.words for hint in _HINTS):
         return []
     for index, crash in document.search(_CRASH):
         reading = Reading(document.source)

@@ -14,6 +14,7 @@ from analysis.readers.text.prefixes import rank_in, strip_prefixes
 MAX_LINE_LENGTH = 4 << 20
 TITLE_REACH = 12  # lines above a table in which to look for its title or command
 
+WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _LOOKALIKE = re.compile("[\xa0\u2009\u202f\u3000０-９．（）％]+")
 _FILE_HEADING = re.compile(r"(?:==> )?([\w./-]{1,200}\.(?:log|txt|out|csv|tsv|md))(?: <==)?")
@@ -27,7 +28,9 @@ class Document:
 
     def __init__(self, text: str, source: str, numbers: Sequence[int] | None = None) -> None:
         text = plain_text(text)
-        self.source, self.lowered = source, text.lower()
+        self.source = source
+        shapes = dict.fromkeys(text.translate(WITHOUT_DIGITS).split("\n"))
+        self.words = "\n".join(shapes).lower()  # for hints: the text without digits, and each line only once
         self.raw = _split_lines(text)
         self.numbers = numbers or range(1, len(self.raw) + 1)
         self._cut_line = None if text.endswith(("\n", "\r")) else self.numbers[-1]

@@ -62,7 +62,7 @@ def results_where(
     document: Document, shape: type[Shape], key: str, is_ours: Callable[[Any], bool]
 ) -> Iterator[JsonResult[Shape]]:
     """Each JSON value that `is_ours`, however it is wrapped. Raises if JSON that mentions `key` is damaged."""
-    if f'"{key.lower()}"' not in document.lowered:
+    if f'"{key.lower()}"' not in document.words:
         return
     for whole, text, lines in _values(document, key):
         found, cursor = list(_unwrapped(whole, is_ours, ())), _Cursor(text, document.numbers[lines.start])

@@ -11,6 +11,7 @@ _LARGEST = 1e100  # products and sums of larger values could overflow
 _GROUPERS = " '’_"
 _NUMERAL = rf"[+-]?\.?\d(?:[\d.,]|[{_GROUPERS}](?=\d{{3}}(?!\d))){{0,60}}(?:[eE][+-]?\d{{1,3}})?"
 _QUANTITY = re.compile(rf"({_NUMERAL})\s?(%|×|[a-zA-Zµμ\ufffd][a-zA-Z/]{{0,15}})?")
+_PLAIN = re.compile(r"\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 _SPELLING = {
     mark: re.compile(
         rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPERS}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII
@@ -37,6 +38,8 @@ def split_quantity(cell: str) -> tuple[str, str] | None:
 
 def parse_number(numeral: str, decimal: str = ".") -> float | None:
     """The value of a numeral with this decimal mark, or None if it is not spelled as a number."""
+    if decimal == "." and _PLAIN.fullmatch(numeral):
+        return float(numeral)
     if not _SPELLING[decimal].fullmatch(numeral):
         return None
     try:
@@ -58,7 +61,9 @@ def parse_seconds(cell: str, unit: str = "", decimal: str = ".") -> float | None
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, or None if they would read either way."""
     marked = [cell for cell in cells if "." in cell or "," in cell]
-    if not any("," in cell for cell in marked) and any(map(_ONLY_DECIMAL["."].fullmatch, marked[:9])):
+    with_commas = (cell for cell in marked if "," in cell)
+    first_numerals = (parts[0] for parts in map(split_quantity, marked[:9]) if parts)
+    if any(map(_ONLY_DECIMAL["."].fullmatch, first_numerals)) and not any(map(split_quantity, with_commas)):
         return "."  # as in most tables, and seen at a glance
     numerals = "\n".join(parts[0] for cell in marked if (parts := split_quantity(cell)))
     point, comma = (len(_ONLY_DECIMAL[mark].findall(numerals)) for mark in ".,")

@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 
 from analysis.readers import files
 from analysis.readers.text.cells import delimiter_of
-from analysis.readers.text.document import TITLE_REACH, Document, is_decoration, plain_text
+from analysis.readers.text.document import TITLE_REACH, WITHOUT_DIGITS, Document, is_decoration, plain_text
 from analysis.readers.text.prefixes import SAMPLED_LINES, strip_prefixes
 from analysis.readers.text.scanner import looks_like_data, names_its_numbers
 
-_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _FREQUENT = 50  # lines of one shape in a block
 _LONGEST_CHATTER = 2000  # characters
 
@@ -49,7 +48,7 @@ class Excerpt:
         numbers = np.arange(first, self.lines_seen + 1)
         if self.lines_seen > SAMPLED_LINES:
             lines = text.split("\n")
-            codes, shapes = pd.factorize(np.array(text.translate(_WITHOUT_DIGITS).split("\n"), dtype=object))
+            codes, shapes = pd.factorize(np.array(text.translate(WITHOUT_DIGITS).split("\n"), dtype=object))
             is_chatter = _chatter(lines, codes, shapes, spared)[codes] & (numbers > SAMPLED_LINES)
             kept = _kept(is_chatter, codes)
             thinned = kept & np.isin(codes, codes[~kept])

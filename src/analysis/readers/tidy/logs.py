@@ -135,6 +135,7 @@ def case_tables(origin: Origin) -> dict[str, Any]:
         "measurements": _labelled([row for each in readings for row in each.measurements], Measurement).flat(),
         "failures": _labelled([row for each in readings for row in each.failures], Failure),
         "settings": _labelled([row for each in readings for row in each.settings], Setting),
+        "spreads": pd.DataFrame([row for each in readings for row in each.spreads], columns=columns.SPREAD_COLUMNS),
         "main_metrics": tuple(dict.fromkeys(name for each in readings for name in each.main_metrics)),
         "readings": (*accounts, *(account_of(origin.tables[sheet]) for sheet in origin.sheets)),
         "notes": (*notes, *origin.notes),

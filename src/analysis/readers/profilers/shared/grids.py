@@ -95,10 +95,10 @@ class _ProfilerLayout:
         return splitting.split_around_name(line, self._width, self._name)
 
     def _unmarked(self, line: str) -> str:
-        if not self._marker:
+        if not self._marker or not self._marker.search(line):
             return line
         return self._marker.sub(lambda match: " " * len(match[0]), line)
 
 
 def _has_number(cells: list[str]) -> bool:
-    return any(split_quantity(cell) for cell in cells)
+    return any(map(split_quantity, cells))

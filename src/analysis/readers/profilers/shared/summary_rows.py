@@ -60,7 +60,7 @@ def read_entries(
     if name is None or time is None or calls is None:
         reading.note("Skipped a table that lacks a name, time or calls column.", grid.line)
         return []
-    entries, shares = list[Entry](), list[_Share]()
+    entries, shares, percent = list[Entry](), list[_Share](), grid.column("time%", "percentage")
     for row in rows:
         seconds = parse_seconds(row.cells[time], grid.units[time] or unit, grid.decimal)
         count = parse_number(row.cells[calls], grid.decimal)
@@ -72,7 +72,7 @@ def read_entries(
             reading.note(MAY_BE_CUT, entry.line)
         if not _is_total(entry, entries):
             entries.append(entry)
-            shares += _printed_share(entry, row, grid)
+            shares += [] if percent is None else _printed_share(entry, row.cells[percent], grid.decimal)
     return entries + _reconcile(entries, shares, reading)
 
 
@@ -83,15 +83,12 @@ def _is_total(entry: Entry, above: list[Entry]) -> bool:
     return math.isclose(entry.time_s, sum(other.time_s for other in above), rel_tol=_TYPED_TOTAL_ROUNDING)
 
 
-def _printed_share(entry: Entry, row: Row, grid: Grid) -> list[_Share]:
-    column = grid.column("time%", "percentage")
-    if column is None:
-        return []
-    numeral, _ = split_quantity(row.cells[column]) or ("", "")
-    percent = parse_number(numeral, grid.decimal)
+def _printed_share(entry: Entry, cell: str, decimal: str) -> list[_Share]:
+    numeral, _ = split_quantity(cell) or ("", "")
+    percent = parse_number(numeral, decimal)
     if percent is None or not 0 <= percent <= 100:
         return []
-    return [_Share(entry, percent, last_digit(numeral, grid.decimal))]
+    return [_Share(entry, percent, last_digit(numeral, decimal))]
 
 
 def _reconcile(entries: list[Entry], shares: list[_Share], reading: Reading) -> list[Entry]:

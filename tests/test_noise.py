@@ -1,0 +1,45 @@
+"""The rounds and spread that a log prints stand beside a ratio, and change no verdict."""
+
+import json
+
+import pytest
+from conftest import FIXTURES
+
+from analysis import compare
+
+
+def saved_run(**cases):
+    benchmarks = [
+        {"fullname": name, "stats": {"median": mean, "mean": mean, "stddev": stddev, "rounds": rounds}}
+        for name, (mean, stddev, rounds) in cases.items()
+    ]
+    return json.dumps({"benchmarks": benchmarks})
+
+
+def test_a_change_is_set_beside_the_combined_spread(write, benchbook):
+    old = write("old.json", saved_run(noisy=(10, 3, 50), quiet=(20, 0.2, 60), once=(30, 0, 1)))
+    new = write("new.json", saved_run(noisy=(14.9, 4, 40), quiet=(22, 0.22, 70), once=(33, 0, 1)))
+    cases = compare(old, new, fail_if_slower=5)[0].cases.set_index("name")
+    assert cases["within_noise"].dropna().to_dict() == {"noisy": True, "quiet": False}
+    assert list(cases.loc["quiet", ["baseline_rounds", "candidate_rounds", "baseline_spread"]]) == [60, 70, 0.01]
+    assert set(cases["verdict"]) == {"untested"} and cases["fails_gate"].all()
+    shown = benchbook("compare", old, new).out
+    assert "within the noise in 1 of 2 cases" in shown and "50 / 40" in shown and "1.0% / 1.0%" in shown
+
+
+def test_nvbench_markdown_gives_the_noise_of_its_gpu_time():
+    (path,) = FIXTURES.glob("nvbench*.md")
+    first = compare(path, path)[0].cases.iloc[0]
+    assert (first["baseline_rounds"], first["baseline_spread"]) == (12500, pytest.approx(0.004))
+
+
+@pytest.mark.parametrize(
+    ("pair", "within"),
+    [
+        (("pytest-benchmark/ffats-baseline.json", "pytest-benchmark/ffats-pybind11.json"), 11),
+        (("nvbench/schema1-two-gpus-ref.json", "nvbench/schema1-two-gpus-cmp.json"), 88),
+    ],
+)
+def test_real_pairs(corpus, pair, within):
+    cases = compare(*(corpus / name for name in pair))[0].cases
+    assert cases["baseline_rounds"].notna().all() and cases["within_noise"].sum() == within
