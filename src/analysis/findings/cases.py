@@ -55,7 +55,8 @@ def _fading_gain(rows: Labelled, metric: Metric) -> Iterator[Finding]:
         )
         next_step = "Judge by the sizes that you run. A gain that fades is usually a saving in fixed overhead."
         stake = large["baseline"].sum() if metric.unit == "s" else math.nan
-        yield Finding("fading_gain", "The gain fades with size", evidence, next_step, stake)
+        title = "The gain turns into a loss with size" if late < 1 / _NOTABLE else "The gain fades with size"
+        yield Finding("fading_gain", title, evidence, next_step, stake)
 
 
 def driven_mean(rows: Labelled) -> Iterator[Finding]:

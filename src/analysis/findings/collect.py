@@ -37,14 +37,21 @@ def of_comparison(pair: Sequence[Logs], metric: Metric, scores: Labelled, why: E
     if why.per_step:
         found = [finding for finding in found if finding.kind != "steps"]
         found += [finding for check in stepwise.CHECKS for finding in check(pair)]
+    elif len(why.kernels):
+        found += stepwise.swayed_totals(pair)
     pooled = scores.rows(scores.data["pooled"])
     if len(why.kernels):
         found += [finding for check in changes.CHECKS for finding in check(why.kernels)]
-        found += [*_carried_over(pair[0], "baseline"), *_carried_over(pair[1], "candidate")]
+        carried = [*_carried_over(pair[0], "baseline"), *_carried_over(pair[1], "candidate")]
+        found += map(_over_all_steps, carried) if why.per_step else carried
     elif not metric.higher_is_better and len(pooled) >= _CASES_FOR_A_SPREAD:
         found += [finding for check in cases.CHECKS for finding in check(pooled, metric)]
     found += cases.driven_mean(pooled)
     return _ranked(found)
+
+
+def _over_all_steps(finding: Finding) -> Finding:
+    return finding._replace(evidence=f"{finding.evidence} That is over the whole trace, not per step.")
 
 
 def _waits(logs: Logs, traced: Traced, totals: pd.DataFrame) -> Iterator[Finding]:

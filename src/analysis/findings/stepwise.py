@@ -1,9 +1,9 @@
-"""Doubts about a comparison that goes step by step. Each check gets the two sides' whole traces."""
+"""Doubts about the steps of compared traces. Each check gets the two sides' whole traces."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from analysis.metrics.profiles.steps import EMPTY, step_times
+from analysis.metrics.profiles.steps import EMPTY, WARM_UP, step_times
 from analysis.model.links import NO_LAUNCH
 from analysis.model.logs import Logs
 from analysis.model.notes import Finding
@@ -29,7 +29,15 @@ def _outside_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
             yield Finding("outside_steps", title, evidence, next_step, outside, doubt=True)
 
 
-def _uneven_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
+def swayed_totals(pair: Sequence[Logs]) -> Iterator[Finding]:
+    """Where totals are compared, a doubt if warm-up makes them differ from the usual step."""
+    if any(logs.steps.empty for logs in pair):
+        return
+    if any((step_times(logs)["remark"] == WARM_UP).any() for logs in pair):
+        yield from _uneven_steps(pair, is_tested=False)
+
+
+def _uneven_steps(pair: Sequence[Logs], is_tested: bool = True) -> Iterator[Finding]:
     """A median hides what happens only every few steps, and an odd step can keep the test from seeing a change."""
     sides = [times[times["remark"] != EMPTY] for times in map(step_times, pair)]
     before, after = (steps.groupby("profile_id")["gpu_time_s"].agg(["median", "mean"]).mean() for steps in sides)
@@ -42,11 +50,11 @@ def _uneven_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
         for name in steps.loc[steps["remark"] != "", "name"].unique()
     ]
     is_few = min(steps.groupby("profile_id").size().min() for steps in sides) < _ENOUGH_STEPS
-    if (odd and is_few) or abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS):
+    if (odd and is_few and is_tested) or abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS):
         evidence = f"The candidate's median step is {times_faster(by_median)}, and its mean {times_faster(by_mean)}."
         if odd:
             evidence += f" These stand out: {listing(odd, 4)}."
-        next_step = "Leave out warm-up with --filter 'step!=N'. If slow steps recur, profile equally many steps."
+        next_step = "Leave out warm-up with --filter 'step!=N'. If slow steps recur, compare totals of as many steps."
         yield Finding("uneven_steps", "The steps are uneven", evidence, next_step, math.inf, doubt=True)
 
 

@@ -38,7 +38,7 @@ class Format(NamedTuple):
 
 _SIGNS_OF_TOOLS = (
     "(time in ", "vs base", "time/op", " score ", "thrpt", "avgt", "busbw", "ref noise", "time old", "[user: ",
-    " threads: -", "benchmark result", " domain ", "total time (", "self cpu", "%] ·",
+    " threads: -", "benchmark result", " domain ", "total time (", "self cpu", "%] ·", ".measurement object",
 )  # fmt: skip
 # The order here decides only the order in which results are listed.
 FORMATS = [

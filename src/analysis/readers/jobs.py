@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from analysis.kernels.rules import Classifier
 from analysis.model.errors import InputError
+from analysis.model.notes import WHOLE_RUN
 from analysis.readers.accounts import account_of
 from analysis.readers.files import LogFile
 from analysis.readers.formats import read_file
@@ -69,11 +70,13 @@ def read_job(job: Job) -> Outcome:
         else:
             refusals.append(_refusal(file, found))
     profiles = build_profiles(sections, job.classifier)
-    accounts = [
-        account_of(reading) for reading in readings if reading.measurements or reading.failures or reading.sections
-    ]
+    accounts = [account_of(reading) for reading in readings if _holds_results(reading)]
     reduced = [replace(reading, sections=[], taken=[]) for reading in readings]
     return Outcome(Contents(sources, reduced, profiles, accounts), refusals)
+
+
+def _holds_results(reading: Reading) -> bool:
+    return bool(reading.measurements or reading.sections) or any(row.metric != WHOLE_RUN for row in reading.failures)
 
 
 def _is_usable(reading: Reading) -> bool:

@@ -28,6 +28,7 @@ _SIGNS = [
     _Sign("Google Benchmark", r"\bTime Old +Time New +CPU Old\b", "Pass the two JSON files"),
     _Sign("hyperfine", r"^\s*Time \(mean ± σ\):.*\[User: ", "Keep the line that names each command"),
     _Sign("torch.utils.benchmark", r"^\d+ threads: -{3}", "Keep the title and the header of each table"),
+    _Sign("torch.utils.benchmark", r"benchmark\.utils\.common\.Measurement object", "Print them with Compare"),
     _Sign("serving benchmark", r"= Serving Benchmark Result =", "Pass one block at a time, or the saved JSON"),
     _Sign("rocprofv3", r"\| +DOMAIN +\| +CALLS +\|", "Run it with --stats --output-format csv"),
     _Sign("Nsight Systems", r"Time \(%\) +Total Time \(", "Export the cuda_gpu_kern_sum report as CSV"),

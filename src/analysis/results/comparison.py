@@ -23,9 +23,12 @@ from analysis.metrics.profiles.empty_traces import with_empty_traces
 from analysis.metrics.repeats import split_repeats
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled, find_label
+from analysis.model.logs import Logs
 from analysis.model.notes import Finding, Note
 from analysis.results import doubts
 from analysis.results.options import CompareOptions
+
+_STEP_COLUMNS = {"gpu_time": "gpu_time_s", "span": "elapsed_s"}  # by metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,7 @@ class Comparison(Explanation):
     group_scores: Labelled
     findings: tuple[Finding, ...]
     notes: tuple[Note, ...]
+    hidden_slowdown: float | None = None  # of the mean step without warm-up, if that fails the gate
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -110,7 +114,16 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
         group_scores=_grouped(scores, options.group_by, metric) if options.group_by else Labelled.empty(),
         findings=collect.of_comparison(logs, metric, scores, explanation),
         notes=tuple(notes),
+        hidden_slowdown=_hidden_slowdown(logs, metric, scores, options),
     )
+
+
+def _hidden_slowdown(logs: list[Logs], metric: Metric, scores: Labelled, options: CompareOptions) -> float | None:
+    column = _STEP_COLUMNS.get(metric.name) if metric.of_profiles else None
+    if not column or not len(scores) or scores.data["fails_gate"].any():
+        return None
+    percent = options.limits.for_cases(scores.labels, metric).max()
+    return steps.hidden_slowdown(logs, column, 1 + percent / 100) if pd.notna(percent) else None
 
 
 def _grouped(scores: Labelled, labels: Sequence[str], metric: Metric) -> Labelled:

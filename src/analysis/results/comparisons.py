@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import pandas as pd
 
 from analysis.metrics.compare.gaps import UNCHECKED
-from analysis.metrics.compare.plan import Step, default_plan
+from analysis.metrics.compare.gate import Limits
+from analysis.metrics.compare.plan import Step, broken_elsewhere, default_plan
 from analysis.metrics.compare.sides import Side, renamed, sides_within, whole_sides
-from analysis.metrics.metric import COUNTERS, Metric, available_metrics, choose_metrics
+from analysis.metrics.metric import COUNTERS, Metric, available_metrics, choose_metrics, may_be_main
 from analysis.metrics.selection import apply_filters, exclude_kernels
 from analysis.metrics.sweeps.find import Sweep, find_sweeps
 from analysis.model.accounts import Account
@@ -20,6 +22,8 @@ from analysis.results.comparison import Comparison, compare_pair
 from analysis.results.crashes import crash_reasons, crashed_runs
 from analysis.results.gate import Gate, idle_thresholds, judge
 from analysis.results.options import CompareOptions
+
+_FAR_WORSE_PERCENT = 25  # tails and start-up times are noisy, and a doubt must not cry wolf
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +74,16 @@ def compare(loaded: Sequence[Logs], options: CompareOptions) -> Comparisons:
     narrowed, excluded = exclude_kernels([side.logs for side in sides], options.exclude)
     baseline, *candidates = renamed(list(map(Side, (side.name for side in sides), narrowed)), options.names)
     plan = list(map(Step, metrics)) if options.metrics else default_plan(baseline.logs, metrics[0])
+    if options.limits.is_on and not options.metrics:
+        plan += list(broken_elsewhere(plan, baseline.logs, [side.logs for side in candidates]))
     notes = [*(note for logs in loaded for note in logs.notes), *_metric_notes(inputs, plan, options)]
 
     comparisons = _run(_directed(plan, options), baseline, candidates, options)
     crashes, crash_notes = _crashes(loaded, comparisons, within)
     gate = judge(comparisons, options.limits, crashes)
     _require_ratios(comparisons, gate, within)
+    if gate and not gate.failed and not options.metrics:
+        notes += _ungated(plan, baseline, candidates, options)
     return Comparisons(
         comparisons=tuple(comparisons),
         gate=gate,
@@ -96,12 +104,29 @@ def _run(plan: list[Step], baseline: Side, candidates: list[Side], options: Comp
     return main + [each for each in further if len(each.scores) or len(each.unscored)]
 
 
+def _ungated(plan: list[Step], baseline: Side, candidates: list[Side], options: CompareOptions) -> Iterator[Note]:
+    """A doubt if a gate passes though another time or rate got far worse, or another result broke."""
+    lenient = replace(options, group_by=(), limits=Limits(max(options.limits.percent or 0, _FAR_WORSE_PERCENT)))
+    compared, has_failures = [step.metric for step in plan], any(len(side.logs.failures) for side in candidates)
+    for metric, side in product(filter(may_be_main, available_metrics(baseline.logs)), candidates):
+        if metric in compared or not (metric.is_speed or has_failures):
+            continue
+        other = compare_pair([baseline, side], Step(metric), lenient)
+        worse = other.failures.names()[other.failures.data["fails_gate"]].tolist()
+        worse += other.scores.names()[other.scores.data["fails_gate"]].tolist() if metric.is_speed else []
+        if worse:
+            said = (
+                f"The gate does not cover {metric}, which broke or got far worse in {side.name}: {listing(worse, 4)}."
+            )
+            yield Note(f"{said} To gate it too, add --metric all.", doubt=True)
+
+
 def _crashes(loaded: Sequence[Logs], comparisons: list[Comparison], within: bool) -> tuple[list[str], list[Note]]:
     """The gate's reasons, and the doubts. Inside one log, a crash counts against a candidate that lacks cases."""
     lacks_cases = any(each.unscored.data["reason"].isin(UNCHECKED).any() for each in comparisons)
     baseline, candidates = loaded[0], loaded if within else loaded[1:]
     reasons = [reason for logs in candidates for reason in crash_reasons(baseline, logs, lacks_cases)]
-    notes = [note for logs in candidates for note in crashed_runs(logs, lacks_cases)]
+    notes = [note for logs in candidates for note in crashed_runs(logs, lacks_cases, baseline)]
     return reasons, [*crashed_runs(baseline, lacks_cases=False), *notes]
 
 

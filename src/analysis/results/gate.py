@@ -71,6 +71,9 @@ def _breakages(comparison: Comparison) -> Iterator[tuple[float, str]]:
 
 def _slowdowns(comparison: Comparison, limits: Limits, names_metrics: bool) -> Iterator[tuple[float, str]]:
     scores, metric = comparison.scores, comparison.metric
+    if factor := comparison.hidden_slowdown:
+        limit = limits.for_cases(scores.labels, metric).max()
+        yield factor - 1, f"without warm-up, the mean step's {metric} is {percent(factor - 1)} more (limit {limit:g}%)"
     if not scores.data["fails_gate"].any():
         return
     names, percents = scores.names(), limits.for_cases(scores.labels, metric)

@@ -17,6 +17,7 @@ from analysis.metrics.history.stamps import stamp
 from analysis.metrics.history.steps import SMALLEST_STEP
 from analysis.metrics.metric import Metric, available_metrics, choose_metrics, may_be_main
 from analysis.metrics.profiles.changes import Explanation
+from analysis.metrics.profiles.steps import as_profiles, goes_by_step
 from analysis.metrics.selection import apply_filters, exclude_kernels
 from analysis.model.accounts import Account
 from analysis.model.errors import InputError
@@ -125,6 +126,7 @@ def history(logs: Logs, options: HistoryOptions) -> History:
     (logs,), filtered = apply_filters([logs], options.filters)
     (logs,), excluded = exclude_kernels([logs], options.exclude)
     metrics = _metrics(logs, options)
+    logs, step_notes = _per_step(logs, metrics[0])
     timeline = find_runs(stamp(observe_all(logs, metrics), logs, options.order), bool(options.order))
     if len(timeline.runs) < 2:
         advice = "Give a folder of runs, or a table with a commit or date column, or name a column with --order."
@@ -140,6 +142,7 @@ def history(logs: Logs, options: HistoryOptions) -> History:
     facts = checks.Facts(timeline.runs, metrics, scores, lines, steps, traced.failures)
     moves = events.find_events(steps, traced.points, tracks)
     notes = [
+        *step_notes,
         *checks.machine_doubts(moves, timeline.runs),
         *crashed_runs(logs, lacks_cases=False),
         *_unused_metrics(logs, metrics, options),
@@ -176,6 +179,17 @@ def _metrics(logs: Logs, options: HistoryOptions) -> list[Metric]:
     if all(metric.has_known_direction and not metric.higher_is_better for metric in metrics):
         raise InputError(f"More {metrics[0]} is never better. Leave out --higher-is-better, or pick another --metric.")
     return [metric if metric.has_known_direction else metric._replace(higher_is_better=True) for metric in metrics]
+
+
+def _per_step(logs: Logs, metric: Metric) -> tuple[Logs, list[Note]]:
+    """The totals of traces with more or fewer steps say nothing about speed."""
+    if not (metric.of_profiles and metric.unit == "s" and goes_by_step([logs], is_asked=False)):
+        return logs, []
+    by_step = as_profiles(logs)
+    notes = [Note("The traces differ in their number of steps, so each run's value is that of its median step.")]
+    if stepless := sorted(set(logs.profiles["source"]) - set(by_step.profiles["source"])):
+        notes.append(Note(f"Left out, as they have no GPU work in a step: {listing(stepless, 4)}.", doubt=True))
+    return by_step, notes
 
 
 def _unused_metrics(logs: Logs, metrics: list[Metric], options: HistoryOptions) -> list[Note]:

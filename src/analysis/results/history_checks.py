@@ -130,9 +130,16 @@ def _broken(facts: Facts) -> Iterator[Note]:
     last_failure = facts.failures.groupby("case")["side"].max()
     still = [case for case, run in last_failure.items() if run > max(facts.lines[case].runs, default=-1)]
     if still:
-        yield Note(f"The last run failed in {_series(map(facts.name_of, still))}.", doubt=True)
-    runs = count(facts.failures["side"].nunique(), "run")
-    yield Note(f"Failures leave gaps at {runs} in {_series(map(facts.name_of, last_failure.index))}.")
+        yield Note(f"The last run failed in {_series(_with_streak(facts, case) for case in still)}.", doubt=True)
+    failed = facts.runs.loc[sorted(facts.failures["side"].unique()), "short"]
+    series = _series(map(facts.name_of, last_failure.index))
+    yield Note(f"Failures leave gaps at {count(len(failed), 'run')} in {series}: {listing(failed, 5)}.")
+
+
+def _with_streak(facts: Facts, case: int) -> str:
+    own = facts.failures.loc[facts.failures["case"] == case, "side"]
+    streak = (own > max(facts.lines[case].runs, default=-1)).sum()
+    return facts.name_of(case) + (f", {streak:,} times in a row" if streak > 1 else "")
 
 
 def _unsettled(facts: Facts, check: Callable[[Line, int], float | None]) -> str:

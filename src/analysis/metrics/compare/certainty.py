@@ -46,7 +46,8 @@ def pooling_notes(scores: Labelled) -> Iterator[Note]:
 def _against_noise(cases: pd.DataFrame) -> Iterator[str]:
     is_within = cases["within_noise"].dropna()
     if len(is_within) == len(cases) == 1:
-        yield f"The change is {'within' if is_within.iloc[0] else 'beyond'} the spread of the rounds that the logs print."
+        place = "within" if is_within.iloc[0] else "beyond"
+        yield f"The change is {place} the spread of the rounds that the logs print."
     elif len(is_within):
         tally = f"{is_within.sum():,} of {count(len(is_within), 'case')}"
         yield f"By the spread of the rounds that the logs print, the change is within the noise in {tally}."

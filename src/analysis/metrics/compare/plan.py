@@ -1,5 +1,6 @@
 """Which metrics to compare when the user names none, so that no case vanishes for having another unit."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -37,6 +38,19 @@ def default_plan(baseline: Logs, main: Metric) -> list[Step]:
             plan.append(Step(metric, frozenset(_case_keys(rows))))
             keys, rows_seen = keys | set(_case_keys(rows)), rows_seen | set(_row_keys(rows))
     return plan
+
+
+def broken_elsewhere(plan: list[Step], baseline: Logs, candidates: Sequence[Logs]) -> Iterator[Step]:
+    """The cases that a candidate records as broken only under a time or rate that the plan lacks."""
+    failing = [logs for logs in candidates if len(logs.failures)]
+    for metric in available_metrics(baseline) if failing else ():
+        if metric.is_speed and may_be_main(metric) and metric not in [step.metric for step in plan]:
+            rows = Labelled.stack([observe(logs, metric) for logs in failing])
+            rows = rows.rows(rows.data["failure"] != "")
+            covered = Labelled.stack([observe(logs, plan[0].metric) for logs in failing])
+            rows = rows.rows(~_row_keys(rows).isin(_row_keys(covered.rows(covered.data["failure"] != ""))))
+            if len(rows):
+                yield Step(metric, frozenset(_case_keys(rows)))
 
 
 def _case_keys(rows: Labelled) -> pd.Series:

@@ -20,6 +20,7 @@ _BATCH_VALUES = 40_000  # searched at once; this many stay in the processor's ca
 _PROPOSED = 16  # the squared deviations that a cut must explain to be examined
 _PLAUSIBLE = 7  # squared deviations; a cut that fits worse by less may be the true one, at about 95%
 _TAIL = 2  # how much further distance still counts in a spike, by its logarithm
+_SURGE = 6  # deviations, which three runs in a row do not reach by chance
 _BELOW_LEAST = 0.1  # zero has no logarithm, and stands at this share of the least other value
 
 
@@ -41,7 +42,8 @@ def find_steps(series: Sequence[Floats], smallest: float = SMALLEST_STEP) -> lis
         calm = without_spikes(raw, noise)
         proposed = best_cuts(calm, _PROPOSED * noise**2)
         for number, cuts, own in zip(batch, proposed, map(Series, raw, calm, noise), strict=True):
-            found[number] = _confirmed(own, cuts, math.log1p(smallest))
+            steps = _confirmed(own, cuts, math.log1p(smallest))
+            found[number] = [*steps, *_surge(own, steps[-1].at if steps else 0, math.log1p(smallest))]
     return found
 
 
@@ -72,6 +74,17 @@ def _confirmed(series: Series, cuts: list[int], smallest: float) -> list[Step]:
         del edges[weakest + 1]
         _settle(series, edges, range(weakest, weakest + 2))
     return []
+
+
+def _surge(series: Series, start: int, smallest: float) -> Iterator[Step]:
+    """The last runs have left their level far behind, though they keep moving and so form none of their own."""
+    level = series.raw[start:]
+    offsets = level - median(level.tolist())
+    offsets *= np.sign(offsets[-1])
+    is_away = offsets > max(_SURGE * series.noise, smallest)
+    at = len(level) - int(is_away[::-1].argmin())
+    if len(level) - at >= SHORTEST_LEVEL and at >= FEWEST_RUNS and offsets[at:].min() > _SURGE * offsets[:at].std():
+        yield Step(start + at, start + at, start + at, gradual=False)
 
 
 def _settle(series: Series, edges: list[int], indexes: range) -> None:

@@ -44,6 +44,28 @@ def goes_by_step(sides: Sequence[Logs], is_asked: bool) -> bool:
     return is_asked or pd.concat(counts).nunique() > 1 or declared.nunique() > 1
 
 
+def hidden_slowdown(pair: Sequence[Logs], column: str, limit: float) -> float | None:
+    """The worst rank's ratio of mean steps without warm-up, if it is past `limit` times and uneven steps could hide it.
+
+    Two of the candidate's steps must be past the limit against the baseline's slowest, so one spike fails nothing.
+    """
+    if any(logs.steps.empty for logs in pair):
+        return None
+    sides = [step_times(logs).merge(logs.profiles[["profile_id", "rank"]].fillna({"rank": 0})) for logs in pair]
+    if not any(steps["remark"].isin([WARM_UP, SLOW, SHORT]).any() for steps in sides):
+        return None
+    before, after = (
+        dict(list(steps[steps["remark"].isin(["", SLOW])].dropna(subset=column).groupby("rank")[column]))
+        for steps in sides
+    )
+    ratios = [
+        after[rank].mean() / before[rank].mean()
+        for rank in before.keys() & after.keys()
+        if after[rank].nlargest(2).min() > limit * before[rank].max() > 0
+    ]
+    return max((ratio for ratio in ratios if ratio > limit), default=None)
+
+
 def for_comparing(sides: Sequence[Logs], is_gpu_time: bool, is_asked: bool) -> list[Logs]:
     """The sides with steps as their profiles, if a time of traces is to be compared step by step; or else as given."""
     return list(map(as_profiles, sides) if goes_by_step(sides, is_asked) and is_gpu_time else sides)

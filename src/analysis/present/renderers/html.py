@@ -44,7 +44,7 @@ def paragraph(block: Text) -> str:
     """A heading or paragraph, whose class is its tone. A lead has its figures in bold."""
     body = _DURATION.sub(r'<span style="white-space:nowrap">\g<0></span>', escape(printable(block.text)))
     if block.tone == "lead":
-        body = re.sub(r"\d[\d.,]*[×%]", r"<b>\g<0></b>", body)
+        body = re.sub(r"(?<![\d×])\d[\d.,]*[×%](?!\d)", r"<b>\g<0></b>", body)
     if block.title:
         body = f"<b>{escape(printable(block.title))}</b> {body}"
     tag = "h2" if block.tone == "heading" else "p"

@@ -94,7 +94,10 @@ def _headline(result: History) -> str:
             f"{start} No regression stands. The largest change: {history_events.change_text(result, _largest(steps))}."
         )
     regressed = (scores["state"] == REGRESSED).sum()
-    worst = history_events.change_text(result, _largest(standing[standing["case"] == scores.index[0]]))
+    change, series = _largest(standing[standing["case"] == scores.index[0]]), scores.iloc[0]
+    worst = history_events.change_text(result, change)
+    if series["latest"] != change.after:
+        worst += f", and is now at {quantity(series['latest'], series['unit'])}"
     if len(standing) == 1:
         return f"{start} One regression still stands: {worst}."
     return f"{start} {len(standing):,} regressions still stand, in {regressed:,} series. The worst: {worst}."

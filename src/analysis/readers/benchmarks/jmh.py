@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from unicodedata import normalize
 
 import msgspec
 
@@ -19,6 +20,7 @@ _MODE = re.compile(r"\s(thrpt|avgt|sample|ss)(?:\s|$)")
 _SCORE = re.compile(
     r"(?:\d+\s+)?(?P<score>-?\d[\d.,]*|NaN|[≈~?] ?\S+)(?:\s+(?:\S{1,3}\s+)?[\d.,]+|\s+NaN)?\s+(?P<unit>\S+)"
 )
+_POWER_OF_TEN = re.compile("≈ ?10⁻([⁰¹²³⁴-⁹]{1,2})")  # all that JMH prints of a tiny score
 _LOG_START = re.compile(r"# (?:JMH|VM (?:version|invoker)|Benchmark:|Warmup Iteration)")
 _LOG_FIELD = re.compile(r"# (Benchmark|Benchmark mode|Parameters): (.*)")
 _MODES = {"Throughput": "thrpt", "Average": "avgt", "Sampling": "sample", "Single": "ss"}
@@ -108,7 +110,8 @@ def _read_table(block: Block, document: Document, reading: Reading) -> None:
 
 def _measure(labels: dict[str, str], secondary: str, score: str, unit: str, line: int, reading: Reading) -> None:
     """Percentiles, profilers' counters and a group's methods are metrics of their own. JMH never groups digits."""
-    value = parse_number(score.replace(",", "."))
+    rough = _POWER_OF_TEN.fullmatch(score)
+    value = 0.1 ** int(normalize("NFKC", rough[1])) if rough else parse_number(score.replace(",", "."))
     if value is not None and secondary:
         reading.measure(labels, secondary.rpartition("·")[2], value, unit, "mean", line)
     elif value is not None and (units.seconds_per(unit) or unit.startswith("ops/")):

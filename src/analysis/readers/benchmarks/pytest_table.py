@@ -15,6 +15,7 @@ _RATIO = re.compile(r"(?<=\d) +\((?:>?[\d.]+|inf)\)(?= |$)")
 _CELL = re.compile(r"\d[\d,.;]*")
 _SAVED_RUN = re.compile(r"(.+) \((NOW|\d{4}(?:_[^()]*)?)\)")
 _LEGEND = re.compile(r"^\s{0,9}(?:Legend:|(?:\(\*\) )?Outliers: 1 Standard|OPS: Operations Per)")
+_FAILED = re.compile(r"^(?:FAILED|ERROR) \S{1,400}::(\w{1,200}(?:\[.{0,400}?\])?)(?: - |$)")
 _TIMES = ("min", "max", "mean", "stddev", "median")
 
 
@@ -25,7 +26,18 @@ def read(document: Document) -> list[Reading]:
         _read_table(block, document, reading)
     for index, _ in document.search(_LEGEND):
         reading.take(index)
+    if reading.measurements:
+        _add_failures(document, reading)
     return by_heading(reading, document)
+
+
+def _add_failures(document: Document, reading: Reading) -> None:
+    """A test that fails after it was timed still has its row."""
+    for index, failed in document.search(_FAILED):
+        rows = [row for row in reading.measurements if row.labels["name"].rpartition("::")[2] == failed[1]]
+        reading.measurements = [row for row in reading.measurements if row not in rows]
+        reading.fail(rows[0].labels if rows else {"name": failed[1]}, "the test failed", document.numbers[index])
+        reading.take(index)
 
 
 def _read_table(block: Block, document: Document, reading: Reading) -> None:

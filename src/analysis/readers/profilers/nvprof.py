@@ -56,7 +56,7 @@ def _summary(grid: Grid, above: list[str]) -> Reading:
 
 
 def _uncounted(document: Document) -> Iterator[Reading]:
-    for index, _ in document.search(_UNIFIED_MEMORY):
+    for index, _ in document.search(_UNIFIED_MEMORY, "avg size"):
         reading = profiler_grid(document, index).reading()
         reading.note(
             "Unified-memory activity is not counted: it is neither kernels nor copies.", document.numbers[index]

@@ -14,9 +14,9 @@ from analysis.readers.tables.values import CLOCK, is_broken, read_cell
 from analysis.readers.text.document import Document, is_decoration
 
 _LINE = re.compile(r"(?:[-*] )?(\S.{0,200}?)(?:\s{0,80}(?::|->|=>)|\s{1,80}(?:=|took))\s{1,80}(\S.{0,300})")
-_RUN_IN_NAME = re.compile(
-    r"^(run|trial|rep|repeat|iter|iteration|epoch|step|round)[ _#]{0,2}\d+(/\d+)?\W*", re.IGNORECASE
-)
+_COUNTER = r"(run|trial|rep|repeat|iter|iteration|epoch|step|round)[ _#]{0,2}\d+(/\d+)?\W*"
+_RUN_IN_NAME, _RUN_IN_HEADING = (re.compile(start + _COUNTER, re.IGNORECASE) for start in ("^", r"\b"))
+_READING = re.compile(r"\b[^\W\d][\w-]{0,40}[ =:]{1,3}-?\d+\.\d+(e[-+]?\d+)?\b\W*")  # such as `loss 0.25`
 _PART_BREAK = re.compile(r"[,;|] +|\s{2,}")
 _CAPTION = re.compile(r"([^\W\d][\w -]{0,40}?)[:= ]+(?=[\d.~])")
 _PAIR = re.compile(r'([\w./()-]{1,80})=("[^"]{0,200}"|[^\s,;]{1,200}(?: [nuµm]?s\b)?)')
@@ -38,13 +38,13 @@ def read_named_lines(document: Document) -> list[Reading]:
     for index, line in document.visible():
         text = line.strip()
         named = _LINE.fullmatch(text)
-        found = list(_timings(_RUN_IN_NAME.sub("", named[1]), named[2])) if named else []
+        found = list(_timings(_without_progress(named[1]), named[2])) if named else []
         if found:
             timings += [_Timing(heading, *timing, index) for timing in found]
         elif named and (_has_a_time(named[2]) or (timings and document.is_cut_at(index))):
             reading.unreadable(text, document.numbers[index], cut=document.is_cut_at(index))
         elif len(text) <= _LONGEST_HEADING and not is_decoration(text):
-            heading = text.strip("#*=-:[] ")
+            heading = _heading_in(text) or heading
     if all(is_broken(timing.value) for timing in timings):
         return []
     headings, names, statistics, values, indexes = map(list, zip(*timings, strict=True))
@@ -65,6 +65,18 @@ def read_pairs(document: Document) -> list[Reading]:
         return []
     reading = _with_sheet(Reading(document.source), columns, list(records), document)
     return [reading] if reading.sheets[0].suggests_timings else []
+
+
+def _without_progress(name: str) -> str:
+    """After a counter, as in `step 7 | loss 0.25 | time`, fractions are readings and name no case."""
+    rest, counters = _RUN_IN_NAME.subn("", name)
+    return _READING.sub("", rest) if counters else name
+
+
+def _heading_in(text: str) -> str:
+    """A counter in it makes repeats, and with a reading beside it the line is only progress."""
+    rest, counters = _RUN_IN_HEADING.subn("", text)
+    return "" if counters and _READING.search(rest) else rest.strip("#*=-:[], ")
 
 
 def _record(line: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from analysis.readers.text.crashes import read_crash
 from analysis.readers.text.document import Document
 from analysis.readers.text.grid import Grid
 
+_QUOTED_CHARACTERS = 60
 _PROFILERS_HEADER = re.compile(r"time%.*(totaltime|calls)|metricunit|selfcpu|totaldurationns")
 
 
@@ -24,9 +25,20 @@ def read(document: Document) -> list[Reading]:
     sheets = [sheet for reading in readings for sheet in reading.sheets]
     if not has_other_data and not any(sheet.suggests_timings for sheet in sheets):
         readings = read_pairs(document) or read_named_lines(document) or readings
+    elif not has_other_data:
+        readings += _unread_named_lines(document.without(lines for reading in readings for lines in reading.taken))
     for sheet in sheets:
         sheet.is_beside_other_data = has_other_data
     return readings + read_crash(document.without(lines for reading in readings for lines in reading.taken))
+
+
+def _unread_named_lines(rest: Document) -> list[Reading]:
+    """A table is mostly a summary of such lines, so they are no doubt."""
+    if rest.is_used_up():
+        return []
+    message = "Beside a table, lines such as “{}” are not read. Put them in a file of their own."
+    firsts = (rest.lines[reading.taken[0].start].strip() for reading in read_named_lines(rest))
+    return [remark(rest.source, message.format(text[:_QUOTED_CHARACTERS])) for text in firsts]
 
 
 def read_grids(document: Document) -> list[Reading]:

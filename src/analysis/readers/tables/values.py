@@ -18,6 +18,7 @@ _CLOCK_TIME = re.compile(r"(?:(\d{1,4}) days?,? )?(?:(\d{1,4}):)?(\d{1,4}):([0-5
 _CLOCK_SCALES = (86400, 3600, 60, 1)
 _ORNAMENT = re.compile(r"^[~≈]| \([^()]{0,40}\)$|[^\w%×/]{1,9}$")
 _MULTIPLIED_RATE = re.compile(r"(.{0,40}?\d) ?([kKMG] [A-Za-z]{1,20}/[a-z]{1,6})")
+_WITH_A_TIME = re.compile(r"\d ?(?:[nuµm]?s|sec|min|h)\b")  # as in `timeout (60 s)` or `>1 h`
 _LONGEST_CELL = 200
 
 
@@ -69,7 +70,8 @@ def is_broken(text: str) -> bool:
 
 def stands_for_a_result(text: str) -> bool:
     """Whether the cell is a word that people put in place of a number."""
-    return is_one_of(text, "missing", "not_a_number", "broke")
+    is_time_limit = _WITH_A_TIME.search(text) and (text[0] in "<>≤≥" or mentions(text, "broke"))
+    return is_one_of(text, "missing", "not_a_number", "broke") or bool(is_time_limit)
 
 
 def names_a_measure(header: str) -> bool:

@@ -16,11 +16,13 @@ _HINTS = (
     "out of memory",
     "cuda error",
     "time limit",
+    "==error==",
 )
 _CRASH = re.compile(
     r"^(?:.{0,120}: line \d+: +\d+ )?"  # what a shell puts in front
     r"(Traceback \(most recent call last\)|Segmentation fault|Killed|Aborted|panic:|terminate called)"
-    r"|((?:CUDA|HIP) (?:out of memory|error)|panicked at|DUE TO TIME LIMIT)"
+    r"|((?:CUDA|HIP) (?:out of memory|error)|panicked at|DUE TO TIME LIMIT"
+    r"|(?<===ERROR== )(?:LaunchFailed|The application returned an error code))"
 )
 
 

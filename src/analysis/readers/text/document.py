@@ -58,10 +58,10 @@ class Document:
         """Whether only blank lines are left."""
         return not any(line.strip() for _, line in self.visible())
 
-    def search(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
-        """Each visible line in which the pattern is found."""
-        for index, line in enumerate(self.lines):
-            if not self.hidden[index] and (match := pattern.search(line)):
+    def search(self, pattern: re.Pattern[str], hint: str = "") -> Iterator[tuple[int, re.Match[str]]]:
+        """Each visible line in which the pattern is found. A lower-case `hint` that all such lines hold saves time."""
+        for index in self._holding(hint):
+            if not self.hidden[index] and (match := pattern.search(self.lines[index])):
                 yield index, match
 
     def above(self, index: int, floor: int = 0) -> Iterator[str]:
@@ -76,10 +76,10 @@ class Document:
         """The next line, which is empty at the end of the file."""
         return "".join(self.lines[index + 1 : index + 2])
 
-    def nearest_above(self, index: int, pattern: re.Pattern[str]) -> int | None:
+    def nearest_above(self, index: int, pattern: re.Pattern[str], hint: str = "") -> int | None:
         """The last line before `index` that matches, however far above."""
         if pattern not in self._matches:
-            self._matches[pattern] = [at for at, line in enumerate(self.lines) if pattern.search(line)]
+            self._matches[pattern] = [at for at in self._holding(hint) if pattern.search(self.lines[at])]
         position = bisect(self._matches[pattern], index)
         return self._matches[pattern][position - 1] if position else None
 
@@ -105,6 +105,11 @@ class Document:
             index = next(index for index, line in enumerate(self.lines) if len(line) > MAX_LINE_LENGTH)
             message = f"the line is over the length limit of {MAX_LINE_LENGTH >> 20} MiB. Restore its line breaks."
             raise InputError(message, self.source, self.numbers[index])
+
+    def _holding(self, hint: str) -> Sequence[int]:
+        if not hint:
+            return range(len(self.lines))
+        return [at for at, line in enumerate(self.lines) if hint in line.lower()] if hint in self.words else []
 
     @cached_property
     def _file_headings(self) -> tuple[list[int], list[str]]:

@@ -31,7 +31,7 @@ def first_command(lines: Iterable[str]) -> str:
 
 def banner_above(document: Document, index: int) -> Banner:
     """The banner that a line stands under; an empty one if there is none."""
-    at = document.nearest_above(index, _RESULTS)
+    at = document.nearest_above(index, _RESULTS, "result:")
     if at is None:
         return Banner()
     command = first_command(reversed(document.lines[max(at - _BANNER_LINES, 0) : at]))

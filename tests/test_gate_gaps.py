@@ -1,0 +1,76 @@
+"""Breakage and regressions that lie outside the compared numbers."""
+
+import pytest
+from conftest import FIXTURES
+
+from analysis import InputError, compare, load
+
+RUNS = "model,run,time_ms\n" + "".join(f"gpt,{run},80.{run}\n" for run in range(5))
+TWO_RESULTS = "model,ttft_ms,{}\nresnet,12.1,{}\nbert,30.2,{}\n"
+PYTEST = "Name (time in us)  Min  Mean\ntest_a  {0}.0 (1.0)  {0}.5 (1.0)\ntest_b  20.0 (1.0)  20.5 (1.0)\n"
+MARKDOWN = "| Model | Latency (ms) |\n|---|---|\n| resnet | 12.1 |\n| bert | {} |\n| gpt | 79.8 |\n"
+JMH = "Benchmark  Mode  Cnt  Score  Error  Units\nB.find  avgt  25  {}  ms/op\n"
+
+
+def gated(write, old, new):
+    return compare(write("a.txt", old), write("b.txt", new), fail_if_slower=5)
+
+
+def doubts(result):
+    return [note.message for note in result.notes if note.doubt]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        (RUNS, RUNS[: RUNS.index("gpt,2")] + "Segmentation fault (core dumped)\n", "a run that broke"),
+        (MARKDOWN.format(30.5), MARKDOWN.format("timeout (60 s)"), "bert is broken"),
+        (MARKDOWN.format(30.5), MARKDOWN.format(">60 s"), "bert is broken"),
+        (
+            TWO_RESULTS.format("tokens_per_s", 9.5, 8.5),
+            TWO_RESULTS.format("tokens_per_s", 9.6, "OOM"),
+            "bert is broken",
+        ),
+        (PYTEST.format(9), PYTEST.format(1) + "\nFAILED test_x.py::test_a - AssertionError\n", "test_a is broken"),
+        (JMH.format("≈ 10⁻⁴"), JMH.format("0.500 ± 0.010"), "B.find"),
+    ],
+)
+def test_the_gate_fails(write, old, new, reason):
+    assert reason in gated(write, old, new).gate_reasons[0]
+
+
+def test_a_profiled_program_that_died_before_its_last_launches(write):
+    whole = (FIXTURES / "ncu-text.txt").read_text()
+    cut = whole[: whole.rindex("\n", 0, whole.rindex(", Context"))]
+    result = gated(write, whole, f"==ERROR== The application returned an error code (11).\n{cut}\n")
+    assert "a run that broke" in result.gate_reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "before", "after", "is_doubt"),
+    [("tokens_per_s", 900.5, 450.5, True), ("tokens_per_s", 900.5, 820.5, False), ("loss", 2.31, "nan", True)],
+)
+def test_a_result_that_the_gate_does_not_cover(write, column, before, after, is_doubt):
+    old, new = TWO_RESULTS.format(column, before, before), TWO_RESULTS.format(column, before + 0.01, after)
+    result = gated(write, old, new.replace("12.1", "12.2"))
+    assert not result.gate_failed
+    assert ["does not cover" in text and "bert" in text for text in doubts(result)] == [True] * is_doubt
+
+
+@pytest.mark.parametrize(
+    "form", ["epoch {0} done, loss 0.{0}7\neval: 12.{0} ms\n", "step {0} | loss 0.{0}7 | eval: 12.{0} ms\n"]
+)
+def test_progress_names_no_case(write, form):
+    table = load(write("train.log", "".join(map(form.format, range(1, 6))))).measurements
+    assert table.drop(columns=["value", "line"]).drop_duplicates()["name"].tolist() == ["eval"] and len(table) == 5
+
+
+def test_named_lines_beside_a_table_get_a_note(write):
+    logs = load(write("a.log", "case,time_s\na,1.5\n\nfinal step time: 100 ms\n"))
+    assert any("final step time: 100 ms" in note.message for note in logs.notes)
+
+
+def test_a_printed_torch_measurement_is_refused(write):
+    text = "<torch.utils.benchmark.utils.common.Measurement object at 0x7f0b>\nmul(x, x)\n  Median: 231.79 us\n"
+    with pytest.raises(InputError, match="Print them with Compare"):
+        load(write("a.txt", text))
