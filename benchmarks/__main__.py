@@ -33,6 +33,17 @@ ON_DASK = """import sys, analysis, distributed
 with distributed.LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None) as cluster:
     logs = analysis.load(sys.argv[1], scheduler=cluster.scheduler_address)
 assert analysis.summarize(logs).to_dict() == analysis.summarize(sys.argv[1]).to_dict()"""
+EACH_LINE = r"""import re, sys, pandas
+pattern = re.compile(r"Time ?\(%\)|Self CPU")
+print(sum(1 for line in open(sys.argv[1]) if pattern.search(line)))"""
+BARE_TEST = """import sys, pandas, scipy.stats
+old, new = (pandas.read_csv(path).sort_values("case").time_s.to_numpy().reshape(-1, 10) for path in sys.argv[1:])
+scipy.stats.mannwhitneyu(old, new, axis=1)"""
+EACH_CSV = """import sys, pathlib, pandas
+[pandas.read_csv(path) for path in pathlib.Path(sys.argv[1]).iterdir()]"""
+BARE_PAGE = """import sys, papermill, nbconvert, seaborn
+seaborn.barplot(x=["a", "b"], y=[1, 2]).figure.savefig(sys.argv[1])"""
+SMALL_LOG = "data/raw/02-alexnet/nvprof.txt"
 
 Row = tuple[str, str, str, bool]  # work, target, measured, met
 
@@ -85,7 +96,10 @@ def csv(folder: Path) -> Iterator[Row]:
 
 def text(folder: Path) -> Iterator[Row]:
     tenth, whole = (checked(folder / f"{n}.log", inputs.write_text_log(folder / f"{n}.log", n)) for n in (10, 100))
-    yield scaling("A 100 MB text log", *measure(tenth, whole))
+    small, large, floor = measure(tenth, whole, [sys.executable, "-c", EACH_LINE, whole[-1]])
+    yield beside_floor("A 100 MB text log", large, floor, 3, "a regular expression on each line")
+    yield "That log's memory", "Under 300 MB", str(large), large.megabytes < 300
+    yield scaling("That log", small, large)
     yield page("that log", whole, folder)
 
 
@@ -97,15 +111,25 @@ def cases(folder: Path) -> Iterator[Row]:
         commands.append([BENCHBOOK, "compare", old, new])
     result = json.loads(subprocess.check_output([*commands[0], "--format", "json"]))
     assert math.isclose(result["comparisons"][0]["speedup"]["geomean"], 1.1, rel_tol=0.005)
-    yield scaling("Comparing 10,000 cases of 10 repeats", *measure(*commands))
+    small, large, floor = measure(*commands, [sys.executable, "-c", BARE_TEST, *commands[1][-2:]])
+    yield beside_floor("Comparing 10,000 cases of 10 repeats", large, floor, 2, "`read_csv` and `mannwhitneyu`")
+    yield scaling("That comparison", small, large)
     yield page("that comparison", commands[1], folder)
 
 
-def small(_: Path) -> Iterator[Row]:
-    commands = [BENCHBOOK, "summary", "data/raw/02-alexnet/nvprof.txt"], [sys.executable, "-c", "import pandas"]
-    ours, floor = measure(*commands, rounds=11)
-    measured = f"{ours.seconds:.2f} s against {floor.seconds:.2f} s: {ours.seconds / floor.seconds:.2f}×"
-    yield "A small log", "2× `import pandas`", measured, ours.seconds <= 2 * floor.seconds
+def files(folder: Path) -> Iterator[Row]:
+    for run in range(2000):
+        inputs.write_cases(folder / f"run{run}.csv", 1, 1 + run / 1e6)
+    ours, floor = measure([BENCHBOOK, "summary", folder], [sys.executable, "-c", EACH_CSV, folder])
+    yield beside_floor("A folder of 2,000 small CSV files", ours, floor, 3, "`read_csv` on each")
+
+
+def small(folder: Path) -> Iterator[Row]:
+    summary: Command = [BENCHBOOK, "summary", SMALL_LOG]
+    ours, floor = measure(summary, [sys.executable, "-c", "import pandas"], rounds=11)
+    yield beside_floor("A small log", ours, floor, 1.6, "`import pandas`")
+    ours, floor = measure([*summary, "-o", folder / "report"], [sys.executable, "-c", BARE_PAGE, folder / "a.png"])
+    yield beside_floor("The page for that log", ours, floor, 1.8, "importing its libraries and saving one plot")
 
 
 def site(folder: Path) -> Iterator[Row]:
@@ -152,6 +176,11 @@ def checked(path: Path, expected_s: float) -> Command:
     return [BENCHBOOK, "summary", path]
 
 
+def beside_floor(work: str, ours: Cost, floor: Cost, most: float, what: str) -> Row:
+    times = ours.seconds / floor.seconds
+    return work, f"{most}× {what}", f"{ours} against {floor.seconds:.2f} s: {times:.2f}×", times <= most
+
+
 def scaling(work: str, tenth: Cost, whole: Cost) -> Row:
     time, memory = whole.seconds / tenth.seconds, whole.megabytes / tenth.megabytes
     return (
@@ -181,7 +210,9 @@ def hta_python() -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (trace, huge, sqlite, csv, text, cases, small, site, ranks, history)}
+    parts = {
+        part.__name__: part for part in (trace, huge, sqlite, csv, text, cases, files, small, site, ranks, history)
+    }
     if unknown := set(sys.argv[1:]) - set(parts):
         raise SystemExit(f"No part is called {', '.join(unknown)}. The parts are {', '.join(parts)}.")
     print("| Work | Target | Measured | Met |\n|---|---|---|---|")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 Command = list[str | Path]
+ROUNDS = int(os.environ.get("ROUNDS", "3"))  # `make bench ROUNDS=1` is rougher, and three times as quick
 
 
 class Cost(NamedTuple):
@@ -18,7 +19,7 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
-def measure(*commands: Command, rounds: int = 3) -> list[Cost]:
+def measure(*commands: Command, rounds: int = ROUNDS) -> list[Cost]:
     """The median cost of each command. They take turns, so that a busy machine slows them alike."""
     runs = [[_run(command) for command in commands] for _ in range(rounds)]
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*runs, strict=True)]
