@@ -20,7 +20,7 @@ HEAD_BYTES = 256 << 10
 MAX_FILE_BYTES = 64 << 30
 MAX_TEXT_BYTES = 2 << 30  # for a log that is skimmed; traces are streamed
 MAX_KEPT_BYTES = 256 << 20  # of which this much may be held
-MAX_LINES = 12_000_000
+MAX_LINES, MAX_KEPT_LINES = 100_000_000, 12_000_000
 MAX_PACKING_RATIO = 200  # real traces pack 15 to 30 times
 ANY_RATIO_BYTES = 64 << 20  # may be unpacked whatever the ratio
 _TRIM = "Keep only the part with results."
@@ -112,17 +112,18 @@ class LogFile:
 
     def log_blocks(self) -> Iterator[str]:
         """`text_blocks`, within the limit for a log that is no trace."""
-        stored, characters = self.path.stat().st_size, 0
+        stored, characters, lines = self.path.stat().st_size, 0, 0
         for block in self.text_blocks():
-            characters += len(block)
-            if max(stored, characters) > MAX_TEXT_BYTES:
-                raise self.error(f"is over the size limit for a text log ({MAX_TEXT_BYTES >> 30} GiB). {_TRIM}")
+            characters, lines = characters + len(block), lines + block.count("\n")
+            if max(stored, characters) > MAX_TEXT_BYTES or lines > MAX_LINES:
+                limit = f"{MAX_TEXT_BYTES >> 30} GiB or {MAX_LINES:,} lines"
+                raise self.error(f"is over the size limit for a text log ({limit}). {_TRIM}")
             yield block
 
     def check_kept(self, characters: int, lines: int) -> None:
         """Raise if this is more of a log than may be held in memory."""
-        if characters > MAX_KEPT_BYTES or lines > MAX_LINES:
-            limit = f"{MAX_KEPT_BYTES >> 20} MiB or {MAX_LINES:,} lines, apart from repetitive output"
+        if characters > MAX_KEPT_BYTES or lines > MAX_KEPT_LINES:
+            limit = f"{MAX_KEPT_BYTES >> 20} MiB or {MAX_KEPT_LINES:,} lines, apart from repetitive output"
             raise self.error(f"is over the size limit for a text log ({limit}). {_TRIM}")
 
     def _check_growth(self, stored: int, unpacked: int) -> None:
