@@ -9,6 +9,11 @@ RUNS = "model,run,time_ms\n" + "".join(f"gpt,{run},80.{run}\n" for run in range(
 TWO_RESULTS = "model,ttft_ms,{}\nresnet,12.1,{}\nbert,30.2,{}\n"
 PYTEST = "Name (time in us)  Min  Mean\ntest_a  {0}.0 (1.0)  {0}.5 (1.0)\ntest_b  20.0 (1.0)  20.5 (1.0)\n"
 MARKDOWN = "| Model | Latency (ms) |\n|---|---|\n| resnet | 12.1 |\n| bert | {} |\n| gpt | 79.8 |\n"
+GO = "BenchmarkAdd-8  100  12.5 ns/op\n"
+NAMED = "forward: 12.5 ms\n"
+LAST_WORDS = ["Bus error (core dumped)", "Terminated", "slurmstepd: error: *** JOB 7 CANCELLED DUE TO TIME LIMIT ***"]
+CHECKED = "| Model | Latency (ms) | Check |\n|---|---|---|\n| resnet | 12.1 | ✅ |\n| bert | 30.2 | {} |\n"
+PER_GPU = "model,tokens_per_gpu_per_sec\nbert,{}\n"
 JMH = "Benchmark  Mode  Cnt  Score  Error  Units\nB.find  avgt  25  {}  ms/op\n"
 
 
@@ -25,6 +30,10 @@ def doubts(result):
     [
         (RUNS, RUNS[: RUNS.index("gpt,2")] + "Segmentation fault (core dumped)\n", "a run that broke"),
         (MARKDOWN.format(30.5), MARKDOWN.format("timeout (60 s)"), "bert is broken"),
+        (GO * 4 + "PASS\n", GO * 2 + "signal: killed\nFAIL\tx/y\t12.1s\n", "a run that broke"),
+        *((NAMED * 4, NAMED * 2 + f"{end}\n", "a run that broke") for end in LAST_WORDS),
+        (CHECKED.format("✅"), CHECKED.format("❌"), "bert is broken"),
+        (PER_GPU.format(1000.5), PER_GPU.format(800.5), "25.0% slower"),
         (MARKDOWN.format(30.5), MARKDOWN.format(">60 s"), "bert is broken"),
         (
             TWO_RESULTS.format("tokens_per_s", 9.5, 8.5),
@@ -63,6 +72,14 @@ def test_a_result_that_the_gate_does_not_cover(write, column, before, after, is_
 def test_progress_names_no_case(write, form):
     table = load(write("train.log", "".join(map(form.format, range(1, 6))))).measurements
     assert table.drop(columns=["value", "line"]).drop_duplicates()["name"].tolist() == ["eval"] and len(table) == 5
+
+
+@pytest.mark.parametrize(("every", "is_doubt"), [(6, True), (59, False)])
+def test_slow_repeats_that_a_median_hides(write, every, is_doubt):
+    old, new = (
+        "".join(f"step: {n % 7 / 10 + (10 if n % every else slow)} ms\n" for n in range(60)) for slow in (10, 30)
+    )
+    assert any("the median hides" in note.message for note in gated(write, old, new)[0].notes) == is_doubt
 
 
 def test_named_lines_beside_a_table_get_a_note(write):

@@ -25,3 +25,12 @@ def test_fewer_but_slower_steps_and_their_operator(write):
     (event,) = result.to_dict()["events"]
     assert result.gate_failed and result.changes["speedup"].tolist() == [pytest.approx(0.77, abs=0.01)]
     assert event["operators"][0]["name"] == "aten::mm"
+
+
+def test_a_series_that_the_latest_runs_lack_is_a_doubt(write):
+    cases = [(day, case) for day in range(1, 21) for case in ("prefill", "decode") if case == "prefill" or day <= 15]
+    rows = "".join(f"2026-01-{day:02},{case},10.{day * 7 % 10}\n" for day, case in cases)
+    result = history(write("h.csv", f"date,case,time_ms\n{rows}"), fail_if_slower=10)
+    assert [note.message for note in result.notes if note.doubt] == [
+        "The latest runs have nothing for 1 series (decode)."
+    ]

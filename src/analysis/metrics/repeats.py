@@ -7,12 +7,15 @@ import pandas as pd
 
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
-from analysis.model.wording import count, quantity
+from analysis.model.wording import count, listing, quantity
 
 _FAR = 2.0  # times, between neighbouring values: far apart, whatever the noise
 _FAR_FOR_QUIET_RUNS = 1.4  # times, which is far apart where the other values are close...
 _STANDS_OUT = 5  # ...that is, if the gap is this many times their usual one
 _LEAST_GROUP = 0.2  # of the repeats; fewer are outliers, and so is a single one
+_SLOW_TAIL = 1.5  # times the baseline's slowest repeat
+_IN_A_TAIL, _TAIL_SHARE = 3, 0.05  # fewer slow repeats are outliers
+_REPEATS_FOR_A_TAIL = 10  # with fewer, the baseline may just have missed its own
 
 
 def split_repeats(repeats: pd.DataFrame, labels: pd.DataFrame, unit: str) -> Iterator[Note]:
@@ -34,6 +37,18 @@ def split_repeats(repeats: pd.DataFrame, labels: pd.DataFrame, unit: str) -> Ite
     groups = f"groups far apart, up to {quantity(below, unit)} and from {quantity(above, unit)}"
     message = f"The repeats of {whose} fall into {groups}, so they may not be repeats. {advice}"
     yield Note(message, rows.at[at, "source"], doubt=True)
+
+
+def new_slow_tails(repeats: pd.DataFrame, cases: Labelled) -> Iterator[Note]:
+    """A doubt if a cost's median stays put while several candidate repeats are far above all the baseline's."""
+    is_baseline = repeats["side"] == 0
+    limit = repeats["case"].map(repeats[is_baseline].groupby("case")["value"].max()) * _SLOW_TAIL
+    slow = (repeats["value"] > limit)[~is_baseline].groupby(repeats["case"]).sum().reindex(cases.data.index)
+    is_hidden = (cases.data["speedup"] > 1 / _SLOW_TAIL) & (cases.data["baseline_repeats"] >= _REPEATS_FOR_A_TAIL)
+    has_tail = is_hidden & (slow >= _IN_A_TAIL) & (slow >= _TAIL_SHARE * cases.data["candidate_repeats"])
+    if has_tail.any():
+        said = f"Several of the candidate's repeats are over {_SLOW_TAIL}× the baseline's slowest"
+        yield Note(f"{said}, which the median hides: {listing(cases.names()[has_tail], 4)}.", doubt=True)
 
 
 def _wide_gaps(rows: pd.DataFrame) -> pd.Series:

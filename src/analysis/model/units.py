@@ -60,6 +60,7 @@ _WORD_BREAK = re.compile(r"(?i:(time|latency|duration)/)|(?<=[a-z])(?=[NUM]s$)")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]")
 _WORD = re.compile(r"[^\s_,.()\[\]-]+")
 _NO_UNITS = ("min", "byte")  # among words, these are a minimum and the "time to first byte"
+_WORKERS = ("gpu", "device", "chip", "node", "core", "thread", "user", "rank")  # as in tokens/s/GPU
 _LONGEST_HEADER = 200
 
 
@@ -88,11 +89,13 @@ def rate_of(unit: str) -> Rate | None:
     unit = _ABBREVIATIONS.get(unit.lower(), unit)
     if short := _SHORT_RATE.fullmatch(unit):
         return _short_rate(short)
-    amount, slash, period = unit.partition("/")
-    counted = _counted(amount.strip())
-    if not (slash and counted and period.strip().lower() in _PERIODS) or seconds_per(unit):
+    amount, *divisors = map(str.strip, unit.split("/"))
+    counted, divisors = _counted(amount), [divisor.lower() for divisor in divisors]
+    periods = [divisor for divisor in divisors if divisor in _PERIODS]
+    workers = [divisor for divisor in divisors if divisor in _WORKERS]
+    if not counted or len(periods) != 1 or len(divisors) != 1 + len(workers) or seconds_per(unit):
         return None
-    return Rate(counted.scale / _PERIODS[period.strip().lower()], counted.thing)
+    return Rate(counted.scale / _PERIODS[periods[0]], "/".join([counted.thing, *workers]))
 
 
 def inverse_of(unit: str) -> str | None:

@@ -20,7 +20,7 @@ from analysis.metrics.observations import observe
 from analysis.metrics.profiles import steps
 from analysis.metrics.profiles.changes import Explanation, explain, of_counters
 from analysis.metrics.profiles.empty_traces import with_empty_traces
-from analysis.metrics.repeats import split_repeats
+from analysis.metrics.repeats import new_slow_tails, split_repeats
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled, find_label
 from analysis.model.logs import Logs
@@ -89,6 +89,7 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
     explanation = of_counters(logs) if metric == COUNTERS else Explanation()
     if is_gpu_time and len(scores):
         explanation = explain(compared, names, repeats, only_kernels=metric.name == "kernel_time")
+    tails = [] if metric.higher_is_better or not len(scores) else list(new_slow_tails(repeats, scores))
     scores, unscored, failures = scores.renumbered(), unscored.renumbered(), failures.renumbered()
     failures = with_empty_traces(failures, logs[1])
     notes += [
@@ -97,7 +98,7 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
         *doubts.absent_cases(unscored, options.limits.require_all),
     ]
     if not explanation.per_step:  # uneven steps have a doubt of their own
-        notes += split_repeats(repeats, matched.labels, metric.unit)
+        notes += [*split_repeats(repeats, matched.labels, metric.unit), *tails]
     notes += doubts.different_settings(logs)
     notes += [*pooling_notes(scores), *doubts.files_as_repeats(names, observed, scores)]
     notes += [note for rows, own in zip(observed, logs, strict=True) for note in history_notes(rows, own)]

@@ -112,7 +112,8 @@ def _ungated(plan: list[Step], baseline: Side, candidates: list[Side], options: 
         if metric in compared or not (metric.is_speed or has_failures):
             continue
         other = compare_pair([baseline, side], Step(metric), lenient)
-        worse = other.failures.names()[other.failures.data["fails_gate"]].tolist()
+        broken = other.failures.rows(other.failures.data["fails_gate"])
+        worse = [f"{name} ({reason})" for name, reason in zip(broken.names(), broken.data["reason"], strict=True)]
         worse += other.scores.names()[other.scores.data["fails_gate"]].tolist() if metric.is_speed else []
         if worse:
             said = (

@@ -92,6 +92,8 @@ def judge(facts: Facts, limits: Limits, percents: pd.Series) -> Gate | None:
 def doubts(facts: Facts, limits: Limits) -> Iterator[Note]:
     """What the changes leave out."""
     yield from _broken(facts)
+    if gone := _lately_absent(facts):
+        yield Note(f"The latest runs have nothing for {_series(gone)}.", doubt=limits.is_on)
     if late := _unsettled(facts, unsettled.latest_slowdown):
         cause = f"It takes {SHORTEST_LEVEL} runs to tell a change from a spike."
         yield Note(f"The latest run is off its level in {late}. {cause}", doubt=True)
@@ -122,6 +124,16 @@ def odd_run_notes(odd: Iterable[OddRun], runs: pd.DataFrame) -> Iterator[Note]:
     ]
     if texts:
         yield Note(f"Nearly all series left their levels at {listing(texts, 5)}. Suspect the machine in such a run.")
+
+
+def _lately_absent(facts: Facts) -> list[str]:
+    """The series that stopped with no word of a failure, and not so long ago as to be retired."""
+    last_failure = facts.failures.groupby("case")["side"].max().to_dict()
+    return [
+        facts.name_of(case)
+        for case, line in enumerate(facts.lines)
+        if 1 < line.missed < RETIRED_AFTER and len(line.runs) and last_failure.get(case, -1) < line.runs[-1]
+    ]
 
 
 def _broken(facts: Facts) -> Iterator[Note]:

@@ -85,4 +85,4 @@ def _note_text(first: Note, others: list[Note]) -> str:
     places = (
         f"line {note.line}" if note.source == first.source else place(note.source or "", note.line) for note in others
     )
-    return f"{text} Likewise {listing(places, _MOST_PLACES)}."
+    return f"{text} Likewise {listing(dict.fromkeys(places), _MOST_PLACES)}."

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from itertools import islice
 from typing import NamedTuple
 
 from analysis.model import units
+from analysis.model.notes import WHOLE_RUN
 from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
@@ -17,6 +19,7 @@ _FAILURE = re.compile(r"--- FAIL: (Benchmark\S*)")
 _CRASH = re.compile(r"(?:panic|fatal error|signal): .*|\*\*\* Test killed.*")
 _STACK_FRAME = re.compile(r"\S{1,400}\.(Benchmark\w*)[.(]")
 _BUILD_FAILURE = re.compile(r"FAIL\s+(\S+) \[((?:build|setup) failed)\]")
+_FAILED_PACKAGE = re.compile(r"^\s{0,9}FAIL(?:\s+\S+\s+[\d.]+s)?\s*$")
 _CLOSING = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s+\S+\s+[\d.]+s$|exit status \d")
 _MEASURED = re.compile(r"[\d.]+ ?\S?s$|\[")  # a program's own timing is no configuration
 _METRICS = {"B/op": ("memory", "B"), "allocs/op": ("allocations", "")}
@@ -47,7 +50,16 @@ def read(document: Document) -> list[Reading]:
             if len(procs) == 1:  # a failure in the first iteration is printed without the suffix
                 labels.setdefault("procs", min(procs))
             reading.fail(labels, outcome.failure, document.numbers[outcome.position])
+    if outcomes and not reading.failures:
+        _note_failed_run(document, reading)
     return by_heading(reading, document, has_repeats=True)
+
+
+def _note_failed_run(document: Document, reading: Reading) -> None:
+    """A run can fail with no benchmark to blame, as when it is killed."""
+    for index, _ in islice(document.search(_FAILED_PACKAGE, "fail"), 1):
+        reading.note("This run of go test ended in FAIL.", document.numbers[index], doubt=True)
+        reading.fail({}, "FAIL", document.numbers[index], metric=WHOLE_RUN)
 
 
 def name_labels(name: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ _READING = re.compile(r"\b[^\W\d][\w-]{0,40}[ =:]{1,3}-?\d+\.\d+(e[-+]?\d+)?\b\W
 _PART_BREAK = re.compile(r"[,;|] +|\s{2,}")
 _CAPTION = re.compile(r"([^\W\d][\w -]{0,40}?)[:= ]+(?=[\d.~])")
 _PAIR = re.compile(r'([\w./()-]{1,80})=("[^"]{0,200}"|[^\s,;]{1,200}(?: [nuµm]?s\b)?)')
+_LAUNCHERS = ("slurmstepd", "srun")  # their errors are about the whole run
 _LONGEST_HEADING = 80
 _MOST_WORDS = 8  # of a timing, as in `1 min 10 s ± 2 s`
 
@@ -96,6 +97,8 @@ def _with_sheet(reading: Reading, columns: list[Column], indexes: list[int], doc
 def _timings(name: str, text: str) -> Iterator[tuple[str, str, str]]:
     """The name, statistic and value of each timing after a name, as in `fwd 10 ms, bwd 20 ms` or `mean 10 ms [ok]`."""
     if is_one_of(name, "limit") or is_one_of(without(name, "time") or "time", "moment"):
+        return
+    if name in _LAUNCHERS:
         return
     if _says_it_broke(text):
         yield name, "", word_in(text, "broke") or text

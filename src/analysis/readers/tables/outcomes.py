@@ -37,7 +37,8 @@ def kind_of(header: str, texts: list[str]) -> Kind | None:
     are_flags = all(is_one_of(text, "yes", "no") for text in texts)
     if is_one_of(subject, "exit_code", "status") and texts and all(_CODE.fullmatch(text) for text in texts):
         return Kind.CODE if is_one_of(subject, "exit_code") or any(map(_is_success_code, texts)) else None
-    if is_one_of(subject, "success_flag") and are_flags:
+    is_ticked = is_one_of(subject, "status") and texts and not any(map(str.isascii, texts))
+    if (is_one_of(subject, "success_flag") or is_ticked) and are_flags:
         return Kind.SUCCESS_FLAG
     if is_one_of(subject, "failure_flag", "failure_count") and (are_flags or not has_value(texts)):
         return Kind.FAILURE_FLAG

@@ -12,7 +12,11 @@ _HINTS = (
     "killed",
     "abort",
     "panic",
-    "terminate called",
+    "terminate",
+    "bus error",
+    "illegal instruction",
+    "point exception",
+    "slurmstepd",
     "out of memory",
     "cuda error",
     "time limit",
@@ -20,7 +24,8 @@ _HINTS = (
 )
 _CRASH = re.compile(
     r"^(?:.{0,120}: line \d+: +\d+ )?"  # what a shell puts in front
-    r"(Traceback \(most recent call last\)|Segmentation fault|Killed|Aborted|panic:|terminate called)"
+    r"(Traceback \(most recent call last\)|Segmentation fault|Killed|Aborted|panic:|terminate called"
+    r"|Terminated\s*$|Bus error|Illegal instruction|Floating point exception|slurmstepd: error)"
     r"|((?:CUDA|HIP) (?:out of memory|error)|panicked at|DUE TO TIME LIMIT"
     r"|(?<===ERROR== )(?:LaunchFailed|The application returned an error code))"
 )
