@@ -122,7 +122,10 @@ def test_tensor_core_shares(corpus):
         (["torch-table/vllm-moe-triton.txt"], set()),
         (["nsys-csv/moe-cuda-graph-off-kern-sum.csv", "nsys-csv/moe-cuda-graph-on-kern-sum.csv"], {"collapsed_calls"}),
         (["kineto/bert-small-h100.json.gz", "kineto/bert-small-mi300.json.gz"], {"gpu", "idle"}),
-        (["pytest-benchmark/ffats-baseline.json", "pytest-benchmark/ffats-pybind11.json"], {"dominant_case"}),
+        (
+            ["pytest-benchmark/ffats-baseline.json", "pytest-benchmark/ffats-pybind11.json"],
+            {"dominant_case", "driven_mean"},
+        ),
         (["rocprof-v1/laplacian-kernel1.stats.csv", "rocprof-v1/laplacian-kernel3.stats.csv"], set()),
         (["torch-table/vllm-moe-cutlass.txt", "torch-table/vllm-moe-triton.txt"], {"ranges"}),
     ],
