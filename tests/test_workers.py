@@ -10,7 +10,7 @@ from builders import linked_trace, stepped, trace
 from distributed import Client, LocalCluster
 
 from analysis import load, summarize
-from analysis.readers import workers
+from analysis.readers import cores, workers
 
 RANKS = 16
 
@@ -32,7 +32,7 @@ def cluster():
 
 def test_all_cores(job, monkeypatch):
     on_one_core = summarize(job).to_dict()
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(cores, "WORTH_PROCESSES", 0)
     assert summarize(job).to_dict() == on_one_core
     assert [profile["rank"] for profile in on_one_core["profiles"]] == [rank for rank in range(RANKS) if rank != 11]
 

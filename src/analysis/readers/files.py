@@ -15,7 +15,7 @@ import webencodings
 
 from analysis.model.errors import InputError
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 1 << 20  # what is made of a larger block outgrows the cache, and gets fresh pages of memory each time
 HEAD_BYTES = 256 << 10
 MAX_FILE_BYTES = 64 << 30
 MAX_TEXT_BYTES = 2 << 30  # for a log that is skimmed; traces are streamed
@@ -87,15 +87,15 @@ class LogFile:
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}.") from None
 
-    def blocks_with_progress(self) -> Iterable[bytes]:
+    def blocks_with_progress(self, block_bytes: int = BLOCK_BYTES) -> Iterable[bytes]:
         """`byte_blocks`, with a progress bar on a terminal."""
+        blocks = self.byte_blocks(block_bytes)
         if not sys.stderr.isatty() or parent_process():  # with workers, progress is counted in files
-            return self.byte_blocks()
+            return blocks
         from tqdm import tqdm
 
-        total = None if self.is_packed else math.ceil(self.path.stat().st_size / BLOCK_BYTES)
-        scale = BLOCK_BYTES >> 20
-        return tqdm(self.byte_blocks(), self.name[-40:], total, leave=False, delay=1, unit="MiB", unit_scale=scale)
+        total = None if self.is_packed else math.ceil(self.path.stat().st_size / block_bytes)
+        return tqdm(blocks, self.name[-40:], total, leave=False, delay=1, unit="MiB", unit_scale=block_bytes >> 20)
 
     def text_blocks(self) -> Iterator[str]:
         """The decoded content, a block at a time."""

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from analysis.model.errors import InputError
+from analysis.readers import cores
 from analysis.readers.jobs import Job, Outcome, read_job
 
-_WORTH_PROCESSES = 48 << 20  # below this many bytes, starting workers costs more than it saves
 _WORKER_WAIT_S = 30
 
 
@@ -23,7 +23,7 @@ def run_jobs(jobs: list[Job], scheduler: str | None) -> Iterable[Outcome]:
 
 
 def _on_this_machine(jobs: list[Job]) -> Iterator[Outcome]:
-    if len(jobs) < 2 or sum(job.weight for job in jobs) < _WORTH_PROCESSES:
+    if len(jobs) < 2 or sum(job.weight for job in jobs) < cores.WORTH_PROCESSES:
         return map(read_job, jobs)
     from joblib import Parallel, delayed
 

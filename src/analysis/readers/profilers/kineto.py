@@ -1,14 +1,19 @@
 """PyTorch (Kineto) traces."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from itertools import zip_longest
+from typing import NamedTuple
 
 import msgspec
 
 from analysis.model.errors import InputError
 from analysis.model.links import NO_GPU_EVENTS
+from analysis.readers import cores
 from analysis.readers.files import LogFile
-from analysis.readers.profilers.shared.trace_chunks import TraceDecoder, find_trace
-from analysis.readers.profilers.shared.trace_events import Event, part_of
+from analysis.readers.profilers.shared.trace_chunks import MAX_EVENT_LENGTH, TraceDecoder, find_trace
+from analysis.readers.profilers.shared.trace_events import Event, Part, part_of
+from analysis.readers.profilers.shared.trace_stretches import Stretch, stretches_of
 from analysis.readers.profilers.shared.trace_tables import TraceTables
 from analysis.readers.reading import Reading, Section
 from analysis.readers.text.document import Document
@@ -32,11 +37,21 @@ class _Chunk(msgspec.Struct, rename="camel"):
     distributed_info: _Distributed | None = None
 
 
+class _Piece(NamedTuple):
+    """What is kept of a chunk."""
+
+    part: Part
+    devices: list[_Device]
+    distributed: _Distributed | None
+
+
 def read_stream(file: LogFile) -> list[Reading]:
     """A file that is one trace, of any size. One that holds other output too is left to `read`, unless it is large."""
     start = find_trace(file.head)
     if start is None or "\x1b" in file.head:
         return []
+    if not file.head[:start].strip() and (reading := _read_on_all_cores(file, start)):
+        return [reading]
     reading, rest = _read(file.head, start, file.text_blocks(), file.name)
     if not (file.head[:start].strip() or rest.strip()):
         return [reading]
@@ -58,16 +73,48 @@ def read(document: Document) -> Iterator[Reading]:
         yield reading
 
 
+def _read_on_all_cores(file: LogFile, start: int) -> Reading | None:
+    """None if that does not pay, or does not work. Reading the file in order then finds out why, and at which line."""
+    if file.is_packed or cores.free_cores() < 2 or file.path.stat().st_size < cores.WORTH_PROCESSES:
+        return None
+    stretches = stretches_of(file)
+    if any(stretch.stop - stretch.start > MAX_EVENT_LENGTH for stretch in stretches):
+        return None
+    # Reading along with the workers gives the checksum and the progress bar.
+    in_step = zip_longest(cores.on_all_cores(_piece_in, stretches), file.blocks_with_progress())
+    try:
+        return _joined((piece for piece, _ in in_step if piece), file.name, _line_at(start, file.head))
+    except (InputError, msgspec.DecodeError, RecursionError, BrokenExecutor, OSError):
+        return None
+
+
 def _read(head: str, start: int, blocks: Iterable[str], source: str) -> tuple[Reading, str]:
     """The trace that begins at `start`, and the text that follows it."""
-    reading, section = Reading(source), Section("PyTorch trace", source, head.count("\n", 0, start) + 1, "trace")
-    decoder, tables = TraceDecoder(_Chunk, source), TraceTables()
+    decoder = TraceDecoder(_Chunk, source)
+    reading = _joined(map(_piece_of, decoder.chunks(blocks, head, start)), source, _line_at(start, head))
+    return reading, decoder.rest
+
+
+def _line_at(position: int, text: str) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _piece_in(stretch: Stretch) -> _Piece:
+    return _piece_of(TraceDecoder(_Chunk, "").decode(stretch.text()))
+
+
+def _piece_of(chunk: _Chunk) -> _Piece:
+    return _Piece(part_of(chunk.trace_events), chunk.device_properties or [], chunk.distributed_info)
+
+
+def _joined(pieces: Iterable[_Piece], source: str, line: int) -> Reading:
+    reading, section, tables = Reading(source), Section("PyTorch trace", source, line, "trace"), TraceTables()
     try:
-        for chunk in decoder.chunks(blocks, head, start):
-            tables.add(part_of(chunk.trace_events))
-            section.gpus |= {str(device.id): device.name for device in chunk.device_properties or []}
-            if chunk.distributed_info:
-                section.rank, section.world_size = chunk.distributed_info.rank, chunk.distributed_info.world_size
+        for part, devices, distributed in pieces:
+            tables.add(part)
+            section.gpus |= {str(device.id): device.name for device in devices}
+            if distributed:
+                section.rank, section.world_size = distributed.rank, distributed.world_size
         events, host, skipped = tables.finish()
     except ValueError:
         raise InputError("an event's `ts`, `dur` or id is not a number. Export the trace again.", source) from None
@@ -78,4 +125,4 @@ def _read(head: str, start: int, blocks: Iterable[str], source: str) -> tuple[Re
     else:
         section.events, section.host, section.steps = events, host, host.steps["name"].nunique() or None
         reading.sections.append(section)
-    return reading, decoder.rest
+    return reading

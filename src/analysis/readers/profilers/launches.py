@@ -11,7 +11,7 @@ from analysis.model import units
 from analysis.readers.files import LogFile
 from analysis.readers.profilers.shared.commands import banner_above
 from analysis.readers.profilers.shared.grids import is_cut_row, profiler_grid
-from analysis.readers.profilers.shared.large_csv import LargeCsv, join
+from analysis.readers.profilers.shared.large_csv import BLOCK_BYTES, LargeCsv, join
 from analysis.readers.profilers.shared.summary_rows import gpu_kind, is_host_call
 from analysis.readers.reading import MAY_BE_CUT, Reading, Section
 from analysis.readers.text.cells import key, split, split_header
@@ -98,7 +98,7 @@ def _stream_rows(file: LogFile, table: _Table, reading: Reading) -> pd.DataFrame
     grid, roles = table.grid, {column: role for role, column in table.columns.items()}
     skipped = grid.rows[0].at
     types = {column: _csv_type(role, column, grid) for column, role in roles.items()}
-    csv = LargeCsv(file.blocks_with_progress(), skipped, types)
+    csv = LargeCsv(file.blocks_with_progress(BLOCK_BYTES), skipped, types)
     rows = csv.read()
     if last := csv.unfinished.decode(errors="replace"):
         line, ends_in_time = skipped + len(rows) + 1, roles.get(len(grid.header) - 1) in ("duration", "end")

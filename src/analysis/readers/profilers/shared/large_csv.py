@@ -10,8 +10,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from analysis.readers.files import BLOCK_BYTES
-
+BLOCK_BYTES = 4 << 20  # each has categories of its own to join, so these are larger than other readers' blocks
 _THREADS = min(os.cpu_count() or 1, 4)
 
 

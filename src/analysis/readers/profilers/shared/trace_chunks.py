@@ -15,11 +15,11 @@ from analysis.model.errors import InputError
 MAX_EVENT_LENGTH = 32 << 20
 
 Chunk = TypeVar("Chunk")
-_REOPENING = '{"traceEvents":['
+REOPENING = '{"traceEvents":['
 _START = re.compile(r'^[ \t]{0,80}(?=\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)
 _SIGNATURE = re.compile(r'"traceEvents"|"ph"\s{0,9}:\s{0,9}"')
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
-_BOUNDARY = re.compile(r"\}\s{0,200},\s{0,200}(?=\{)")
+BOUNDARY = re.compile(r"\}\s{0,200},\s{0,200}(?=\{)")
 _NOT_A_NUMBER = re.compile(r": ?-?(?:nan|NaN|inf|Infinity)(?=[,\s}])")  # Kineto prints some ratios so
 _TAIL = 1 << 20  # never cut this close to the end, where the trace's other keys may hold arrays of their own
 _WINDOWS = (1 << 14, 1 << 17, 1 << 20, 1 << 22)  # how far back to look for a boundary, in turn
@@ -37,6 +37,11 @@ def find_trace(text: str, position: int = 0) -> int | None:
     return None
 
 
+def without_non_numbers(text: str) -> str:
+    """The text as valid JSON of the same length, for finding places in it."""
+    return _NOT_A_NUMBER.sub(lambda match: ":0".ljust(len(match[0])), text)
+
+
 class TraceDecoder(Generic[Chunk]):
     """Each chunk is closed so that it is a small trace by itself, of this `shape`. A wrong cut fails to decode."""
 
@@ -44,10 +49,17 @@ class TraceDecoder(Generic[Chunk]):
         self._decoder, self._source = msgspec.json.Decoder(shape, strict=False), source
         self.rest = ""  # the text after the trace, once all chunks are read
 
+    def decode(self, text: str) -> Chunk:
+        """One chunk. Raises msgspec.DecodeError if it is none."""
+        try:
+            return self._decoder.decode(text)
+        except msgspec.DecodeError:
+            return self._decoder.decode(_NOT_A_NUMBER.sub(": null", text))
+
     def chunks(self, blocks: Iterable[str], head: str, start: int) -> Iterator[Chunk]:
         """The trace that begins at `start` in a text, of which `head` is the first part. Raises if it is damaged."""
         is_bare_array = head[start:].lstrip()[0] == "["
-        text, skip = _REOPENING[:-1] if is_bare_array else "", start
+        text, skip = REOPENING[:-1] if is_bare_array else "", start
         lines_before, lines_read = head.count("\n", 0, start), 0
         for block, line_breaks in _read_ahead(blocks):
             text, skip = text + block[skip:], max(skip - len(block), 0)
@@ -55,7 +67,7 @@ class TraceDecoder(Generic[Chunk]):
             if cut := self._cut(text):
                 chunk, position = cut
                 yield chunk
-                text = _REOPENING + text[position:]
+                text = REOPENING + text[position:]
                 lines_before = lines_read - _line_breaks(text)
             if len(text) > MAX_EVENT_LENGTH:
                 too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"
@@ -68,8 +80,8 @@ class TraceDecoder(Generic[Chunk]):
     @staticmethod
     def _end_of(text: str, is_bare_array: bool) -> int | None:
         """Where the trace ends, if other output follows it."""
-        start = len(_REOPENING) - 1 if is_bare_array else 0
-        content = _NOT_A_NUMBER.sub(lambda match: ":0".ljust(len(match[0])), text[start:]).encode(errors="replace")
+        start = len(REOPENING) - 1 if is_bare_array else 0
+        content = without_non_numbers(text[start:]).encode(errors="replace")
         try:
             msgspec.json.decode(content, type=msgspec.Raw)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -83,22 +95,16 @@ class TraceDecoder(Generic[Chunk]):
         if end <= 0:
             return None
         for window in _WINDOWS:
-            for boundary in islice(_BOUNDARY.finditer(text, max(end - window, 0), end), _TRIES_A_WINDOW):
+            for boundary in islice(BOUNDARY.finditer(text, max(end - window, 0), end), _TRIES_A_WINDOW):
                 try:
-                    return self._decode(text[: boundary.start() + 1] + "]}"), boundary.end()
+                    return self.decode(text[: boundary.start() + 1] + "]}"), boundary.end()
                 except (msgspec.DecodeError, RecursionError):
                     continue
         return None
 
-    def _decode(self, text: str) -> Chunk:
-        try:
-            return self._decoder.decode(text)
-        except msgspec.DecodeError:
-            return self._decoder.decode(_NOT_A_NUMBER.sub(": null", text))
-
     def _decode_or_explain(self, text: str, lines_before: int, if_unfinished: str) -> Chunk:
         try:
-            return self._decode(text)
+            return self.decode(text)
         except RecursionError:
             raise InputError("the JSON is past the limit on nesting.", self._source) from None
         except msgspec.DecodeError as error:

@@ -1,0 +1,120 @@
+"""One large trace gives the same result on all cores as on one, and the same errors."""
+
+import codecs
+import hashlib
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+from builders import linked_trace, stepped, trace
+
+from analysis import InputError, load, summarize
+from analysis.readers import cores, files
+from analysis.readers.files import LogFile
+from analysis.readers.profilers import kineto
+from analysis.readers.profilers.shared.trace_stretches import stretches_of
+
+EVENTS = stepped([100 + step % 7 for step in range(60)], pause=50, kernel='gemm<"}, {"ph": "X"}, {µ>')
+DEVICES = [{"id": device, "name": "NVIDIA H100"} for device in range(400)]
+TRACES = {
+    "plain": linked_trace(EVENTS),
+    "indented, with sorted keys": json.dumps(json.loads(linked_trace(EVENTS)), indent=2, sort_keys=True),
+    "not ASCII, with a BOM and CRLF": "\ufeff" + json.dumps(EVENTS, indent=1, ensure_ascii=False).replace("\n", "\r\n"),
+    "bare array": json.dumps(EVENTS),
+    "other arrays around it": json.dumps({"a": DEVICES, "traceEvents": EVENTS, "deviceProperties": DEVICES}),
+    "lists in the arguments": linked_trace([event | {"stack": [{"id": 1}, {"id": 2}]} for event in EVENTS]),
+    "ratios that are no numbers": linked_trace([event | {"ratio": 0} for event in EVENTS]).replace('o": 0', 'o": inf'),
+    "halves far apart": linked_trace(
+        [{"ph": "B", "cat": "kernel", "name": "long", "ts": 1}, *EVENTS, {"ph": "E", "cat": "kernel", "ts": 9}]
+    ),
+}
+
+
+@pytest.fixture
+def on_all_cores(monkeypatch):
+    """Call it to have any trace cut up. It gives a list that gets each attempt's outcome."""
+
+    def switch_on():
+        worked, attempt = [], kineto._read_on_all_cores
+        monkeypatch.setattr(files, "BLOCK_BYTES", 4096)
+        monkeypatch.setattr(cores, "WORTH_PROCESSES", 0)
+        monkeypatch.setattr(cores, "free_cores", lambda: 2)
+
+        def watched(*arguments):
+            reading = attempt(*arguments)
+            worked.append(reading is not None)
+            return reading
+
+        monkeypatch.setattr(kineto, "_read_on_all_cores", watched)
+        return worked
+
+    return switch_on
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """pytest's own threads hold no lock that a worker needs."""
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+
+
+def answer(path):
+    try:
+        return summarize(path).to_dict()
+    except InputError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("text", TRACES.values(), ids=TRACES)
+def test_the_same_result(text, write, on_all_cores, forking):
+    path = write("t.json", text.encode())
+    expected = summarize(path).to_dict()
+    worked = on_all_cores()
+    assert (summarize(path).to_dict(), worked) == (expected, [True])
+    assert len(stretches_of(LogFile("t", path))) > 10
+    assert load(path).sources["sha256"][0] == hashlib.sha256(text.encode()).hexdigest()
+
+
+def test_beside_other_threads(write, on_all_cores, monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 2)
+    path = write("t.json", TRACES["plain"])
+    expected = summarize(path).to_dict()
+    worked = on_all_cores()
+    assert (summarize(path).to_dict(), worked) == (expected, [True])
+
+
+WHOLE = TRACES["indented, with sorted keys"]
+NOT_ONE_TRACE = {
+    "cut off": WHOLE[:-500],
+    "damaged in the middle": WHOLE[:50_000] + "\n@@\n" + WHOLE[50_000:],
+    "a time that is no number": WHOLE.replace('"dur": 10,', '"dur": "soon",'),
+    "events inside an argument": linked_trace([EVENTS[0] | {"inner": EVENTS}, *EVENTS[1:]]),
+    "output after it": WHOLE + "\nname,time_ms\na,5\n",
+    "a second trace": f"{WHOLE}\n{trace([('k', n, 1) for n in range(200)])}",
+}
+
+
+@pytest.mark.parametrize("text", NOT_ONE_TRACE.values(), ids=NOT_ONE_TRACE)
+def test_what_cannot_be_cut_up_is_read_in_order(text, write, on_all_cores, forking):
+    path = write("t.json", text)
+    expected = answer(path)
+    worked = on_all_cores()
+    assert (answer(path), worked) == (expected, [False])
+
+
+def test_utf_16(write, on_all_cores, forking):
+    path = write("t.json", codecs.BOM_UTF16_LE + WHOLE.encode("utf-16-le"))
+    expected = summarize(path).to_dict()
+    on_all_cores()
+    assert summarize(path).to_dict() == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_workers_end_with_a_parent_that_is_killed():
+    script = """import os, signal, time
+from analysis.readers import cores
+for _ in cores.on_all_cores(time.sleep, [0, 600, 600]):
+    os.kill(os.getpid(), signal.SIGKILL)"""
+    # The pipe closes only once every worker has ended.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).returncode == -9
