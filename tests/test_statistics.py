@@ -9,7 +9,7 @@ from scipy import stats
 from analysis import compare
 from analysis.metrics.compare import significance
 from analysis.metrics.compare.gate import Limits
-from analysis.metrics.compare.speedups import score_cases
+from analysis.metrics.compare.speedups import medians, score_cases
 from analysis.metrics.matching import Matched
 from analysis.metrics.metric import Metric
 
@@ -27,7 +27,7 @@ def score(old, new, gate):
         "statistic": "median",
     }
     matched = Matched(pd.DataFrame(index=range(cases)), pd.DataFrame(rows), pd.DataFrame(rows), [])
-    return score_cases(matched, Metric("time", "s"), Limits(gate)).data
+    return score_cases(matched, medians(matched), Metric("time", "s"), Limits(gate)).data
 
 
 @pytest.mark.parametrize(("n", "m"), [(4, 4), (3, 8), (6, 6)])
@@ -93,3 +93,11 @@ def test_zero_samples_and_constant_timers(write):
     old, new = {"a": [0, 1, 1, 2, 2], "b": [1] * 40}, {"a": [0, 0, 1, 1, 1], "b": [1] * 40}
     result = compare(write("a", times_csv(old)), write("b", times_csv(new))).to_dict()["comparisons"][0]
     assert [(case["verdict"], case["high"]) for case in result["cases"]] == [("unclear", None), ("unclear", 1)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_discoveries_are_those_of_scipy(seed):
+    rng = np.random.default_rng(seed)
+    p_values = (rng.random(rng.integers(1, 60)) ** 4).round(3)  # with ties
+    found = significance.verdicts(p_values, np.ones(len(p_values)), np.full(len(p_values), 2.0))
+    assert (found == "faster").tolist() == (stats.false_discovery_control(p_values) <= 0.05).tolist()

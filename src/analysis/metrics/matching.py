@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from analysis.model.labels import Labelled
@@ -43,6 +44,11 @@ def match_rows(rows: Labelled) -> Matched:
     labels = rows.labels[~observed["case"].duplicated()].reset_index(drop=True)
     observed = _with_usable_failures(observed)
     return Matched(labels, observed, _on_a_shared_statistic(observed.dropna(subset="value")), [])
+
+
+def in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """By case, side and value."""
+    return rows.take(np.lexsort([rows["value"], rows["side"], rows["case"]]))
 
 
 def _with_usable_failures(rows: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +91,7 @@ def _on_a_shared_statistic(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows[~rows["case"].isin(offered["case"])]
         if rows.empty:
             break
-    return pd.concat(chosen).sort_values(["case", "side", "value"], kind="stable")
+    return in_order(pd.concat(chosen))
 
 
 def _offers(rows: pd.DataFrame, statistic: str) -> pd.DataFrame:

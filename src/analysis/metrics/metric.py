@@ -66,7 +66,8 @@ COUNTERS = Metric("counters", "", higher_is_better=True, of_profiles=True)  # sh
 def available_metrics(logs: Logs) -> list[Metric]:
     """In order of preference. Of units that convert into each other, the first stands for all."""
     measured: list[Metric] = []
-    for name, unit in logs.measurements[["metric", "unit"]].drop_duplicates().itertuples(index=False):
+    names, printed_units = (logs.measurements[column].to_numpy() for column in ("metric", "unit"))
+    for name, unit in dict.fromkeys(zip(names, printed_units, strict=True)):
         metric = Metric(name, unit, _is_better_when_higher(name, unit))
         if not any(map(metric.scale_to, measured)):
             measured.append(metric)

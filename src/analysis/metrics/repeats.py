@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from analysis.metrics.matching import in_order
 from analysis.model.labels import Labelled
 from analysis.model.notes import Note
 from analysis.model.wording import count, listing, quantity
@@ -20,7 +21,7 @@ _REPEATS_FOR_A_TAIL = 10  # with fewer, the baseline may just have missed its ow
 
 def split_repeats(repeats: pd.DataFrame, labels: pd.DataFrame, unit: str) -> Iterator[Note]:
     """A doubt if a case's `repeats`, which have `case`, `side`, `value` and `source`, fall into groups far apart."""
-    rows = repeats[repeats["value"] > 0].sort_values(["case", "side", "value"], kind="stable", ignore_index=True)
+    rows = in_order(repeats.loc[repeats["value"] > 0, ["case", "side", "value", "source"]]).reset_index(drop=True)
     gaps = _wide_gaps(rows)
     if gaps.empty:
         return

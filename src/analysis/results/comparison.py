@@ -82,7 +82,8 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
     compared = steps.for_comparing(logs, is_gpu_time, options.per_step)
     observed, notes = label_files([step.narrow(observe(own, metric)) for own in compared], logs[0].files_are_cases)
     matched = match_cases(observed)
-    medians, scores = speedups.medians(matched), speedups.score_cases(matched, metric, options.limits)
+    medians = speedups.medians(matched)
+    scores = speedups.score_cases(matched, medians, metric, options.limits)
     unscored, failures = gaps.unscored_cases(matched, medians, metric), gaps.broken_cases(matched, medians, metric)
     repeats = matched.repeats[matched.repeats["case"].isin(scores.data.index)]
     scores = scores.with_data(**printed_noise(scores.data, repeats, logs))

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import count
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -30,22 +31,22 @@ def repeats_needed(cases: int = 1) -> int:
 
 def mann_whitney(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """Two-sided p-values, and the sign of each shift: 1 where `first` tends to be larger."""
-    from scipy import stats  # slow to import, and most logs hold no repeats
-
     n, m = first.shape[1], second.shape[1]
     # Values that differ only by a unit conversion's rounding are ties.
     mantissa, exponent = np.frexp(np.hstack([first, second]))
     values = np.ldexp(mantissa.round(12), exponent)
-    ranks = (2 * stats.rankdata(values, axis=1)).astype(int)  # doubled, so that tied ranks are whole
+    ranks = (2 * pd.DataFrame(values).rank(axis=1)).to_numpy(int)  # doubled, so that tied ranks are whole
     sums = ranks[:, :n].sum(axis=1)
     direction = np.sign(sums - n * (n + m + 1)).astype(float)
     if n + m > _EXACT_UP_TO:
+        from scipy import stats  # as slow to import as 10,000 cases are to test
+
         with np.errstate(all="ignore"):
             p_values = stats.mannwhitneyu(values[:, :n], values[:, n:], axis=1, method="asymptotic").pvalue
         return np.nan_to_num(p_values, nan=1.0), direction
     # SciPy's exact test ignores ties, so the null distribution is counted here.
-    chances = (_rank_sum_chances(tuple(pattern), n) for pattern in np.sort(ranks, axis=1).tolist())
-    tails = [min(chance[: total + 1].sum(), chance[total:].sum()) for chance, total in zip(chances, sums, strict=True)]
+    patterns = map(tuple, np.sort(ranks, axis=1).tolist())
+    tails = [_smaller_tail(pattern, n, total) for pattern, total in zip(patterns, sums.tolist(), strict=True)]
     return np.minimum(2 * np.array(tails), 1.0), direction
 
 
@@ -69,12 +70,22 @@ def verdicts(p_values: Floats, direction: Floats, speedup: Floats) -> NDArray[np
     """Verdicts after Benjamini-Hochberg across the tested cases. The test and the medians must agree."""
     tested = ~np.isnan(p_values)
     confirmed = np.zeros(len(p_values), dtype=bool)
-    if tested.any():
-        from scipy import stats
-
-        confirmed[tested] = stats.false_discovery_control(p_values[tested]) <= ALPHA
+    confirmed[tested] = _discoveries(p_values[tested])
     confirmed &= np.sign(speedup - 1) == direction
     return np.select([~tested, ~confirmed, speedup > 1], ["untested", "unclear", "faster"], "slower")
+
+
+@lru_cache(maxsize=4096)
+def _smaller_tail(ranks: tuple[int, ...], n: int, total: int) -> float:
+    chances = _rank_sum_chances(ranks, n)
+    return min(chances[: total + 1].sum(), chances[total:].sum())
+
+
+def _discoveries(p_values: Floats) -> NDArray[np.bool_]:
+    """All up to the largest p-value that is within its rank's share of ALPHA."""
+    in_order = np.sort(p_values)
+    is_within = in_order * (len(in_order) / np.arange(1, len(in_order) + 1)) <= ALPHA
+    return p_values <= in_order[is_within].max(initial=-1)
 
 
 @lru_cache(maxsize=4096)

@@ -25,11 +25,12 @@ class Speedup(NamedTuple):
     best: float | None
 
 
-def score_cases(matched: Matched, metric: Metric, limits: gate.Limits) -> Labelled:
+def score_cases(matched: Matched, medians: pd.DataFrame, metric: Metric, limits: gate.Limits) -> Labelled:
     """The cases that have a ratio, indexed by case."""
-    has_ratio = (medians(matched) > 0).all(axis=1)
+    has_ratio = (medians > 0).all(axis=1)
     repeats = matched.repeats[matched.repeats["case"].isin(has_ratio.index[has_ratio])]
-    median, count, least, most = (_by_side(repeats, how) for how in ("median", "size", "min", "max"))
+    median = medians[has_ratio]
+    count, least, most = (_by_side(repeats, how) for how in ("size", "min", "max"))
     top, bottom = (CANDIDATE, BASELINE) if metric.higher_is_better else (BASELINE, CANDIDATE)
 
     cases = median.set_axis(["baseline", "candidate"], axis=1).assign(speedup=median[top] / median[bottom])
