@@ -64,3 +64,10 @@ def test_only_what_is_kept_counts_against_the_memory_limit(write, monkeypatch):
     assert summarize(path).profiles["gpu_time_s"].tolist() == [0.005]
     with pytest.raises(InputError, match="apart from repetitive output"):
         load(write("b.csv", "case,time_s\n" + "a,1.5\n" * 200_000))
+
+
+def test_chatter_that_is_not_ascii(write, monkeypatch):
+    bars = "".join(f"époque {n}: ██▌ loss 0.{n}\n" for n in range(1500))
+    path = write("a.log", bars + NVPROF.replace("gemm", "∇gemm") + bars)
+    assert load(path).kernels[["name", "line"]].to_numpy().tolist() == [["∇gemm", 1502]]
+    assert_same_as_unskimmed(path, monkeypatch)

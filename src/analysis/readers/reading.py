@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import msgspec
 import pandas as pd
 
 from analysis.model import units
@@ -13,14 +14,23 @@ from analysis.traces.events import Entry
 from analysis.traces.host import Host
 
 MAY_BE_CUT = "The file ends without a line break, so it may be cut off here."
-_QUOTED_CHARACTERS = 60
+QUOTED_CHARACTERS = 60  # of a line or a cell, in a message
 _MOST_STATISTICS = 6  # that a tool prints for one case
 
 
-class Measurement(NamedTuple):
-    """One value of one case, in seconds or bytes where it is a time or a size."""
+class CaseRow(msgspec.Struct, frozen=True, gc=False):
+    """Something about one case. There may be millions, and a Struct is several times quicker to make than a tuple."""
 
     labels: dict[str, str]
+
+    def with_labels(self, labels: dict[str, str]) -> Self:
+        """A copy that has these instead."""
+        return msgspec.structs.replace(self, labels=labels)
+
+
+class Measurement(CaseRow, frozen=True):
+    """One value of one case, in seconds or bytes where it is a time or a size."""
+
     metric: str
     value: float
     unit: str
@@ -29,10 +39,9 @@ class Measurement(NamedTuple):
     line: int
 
 
-class Failure(NamedTuple):
+class Failure(CaseRow, frozen=True):
     """Some `runs` of a case that the log records as broken. With no `metric`, it holds for all of the case's."""
 
-    labels: dict[str, str]
     metric: str
     reason: str
     runs: float
@@ -40,10 +49,9 @@ class Failure(NamedTuple):
     line: int
 
 
-class Setting(NamedTuple):
+class Setting(CaseRow, frozen=True):
     """Something that describes a case's workload and is no speed, such as its number of input tokens."""
 
-    labels: dict[str, str]
     name: str
     value: float
     source: str
@@ -152,7 +160,7 @@ class Reading:
 
     def unreadable(self, text: str, line: int, *, cut: bool = False) -> None:
         """Add the doubt for a row that is damaged, or `cut` off by the end of the file."""
-        shown = " ".join(text[:200].split())[:_QUOTED_CHARACTERS]
+        shown = " ".join(text[:200].split())[:QUOTED_CHARACTERS]
         if cut:
             self.note(f"The file is cut off in this row, which is skipped: “{shown}”. Copy it again.", line, doubt=True)
         else:

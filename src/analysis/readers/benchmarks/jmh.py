@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from unicodedata import normalize
 
 import msgspec
+from msgspec.structs import astuple
 
 from analysis.model import units
 from analysis.readers.benchmarks.shared.blocks import Block, blocks, short_lines
@@ -69,7 +70,7 @@ def read_csv(document: Document) -> Iterator[Reading]:
         reading = grid.reading()
         grid.report(reading, grid.damaged)
         columns = {at: found[1] for at, name in enumerate(grid.header) if (found := _CSV_PARAMETER.fullmatch(name))}
-        for index, row in grid.rows:
+        for index, row in map(astuple, grid.rows):
             cells = dict(zip(grid.keys, row, strict=True))
             parameters = {name: row[at] for at, name in columns.items() if row[at]}
             name, _, secondary = cells["benchmark"].partition(":")

@@ -73,7 +73,7 @@ def _with_occurrences(reading: Reading) -> Reading:
     rows = []
     for row in reading.measurements:
         own = places[tuple(row.labels.values())]
-        rows.append(row._replace(labels=row.labels | {"occurrence": str(own[row.line])}) if len(own) > 1 else row)
+        rows.append(row.with_labels(row.labels | {"occurrence": str(own[row.line])}) if len(own) > 1 else row)
     return replace(reading, measurements=rows)
 
 

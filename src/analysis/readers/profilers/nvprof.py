@@ -1,6 +1,7 @@
 """nvprof summaries, as text or CSV."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from analysis.readers.profilers.shared.commands import banner_above, first_command, read_wall_times
@@ -12,7 +13,7 @@ from analysis.readers.text.grid import Grid, Row
 
 _HINT = re.compile(r"time ?\(%\)", re.IGNORECASE)
 _GROUP = re.compile(
-    r"^\s*(type(?= +time)|gpu activities:|api calls:|range:|open(?:acc|mp)[ ()a-z]{0,8}:)", re.IGNORECASE
+    r"^\s*+(type(?= +time)|gpu activities:|api calls:|range:|open(?:acc|mp)[ ()a-z]{0,8}:)", re.IGNORECASE
 )
 _KINDS = {"gpu activities": gpu_kind, "api calls": host_kind}
 _UNIFIED_MEMORY = re.compile(r"avg size.{1,40}min size|min size.{1,40}avg size", re.IGNORECASE)
@@ -62,7 +63,7 @@ def _uncounted(document: Document) -> Iterator[Reading]:
             "Unified-memory activity is not counted: it is neither kernels nor copies.", document.numbers[index]
         )
         yield reading
-    for index, _ in document.search(_NO_TIMES):
+    for index in document.search_words(_NO_TIMES):
         message = "This run has no kernel times. Profile it without --metrics."
         yield remark(document.source, message, document.numbers[index])
 
@@ -79,17 +80,14 @@ def _number_processes(document: Document, sections: list[Section]) -> None:
 
 def _groups(grid: Grid, title: str) -> dict[str, list[Row]]:
     """Newer tables name a group on its first row; in older ones only the title or the names tell API calls apart."""
-    all_host = len(grid.rows) > 2 and all(is_host_call(row.cells[grid.column("name") or 0]) for row in grid.rows)
+    name, kind = grid.column("name") or 0, grid.column("type")
+    all_host = len(grid.rows) > 2 and all(is_host_call(row.cells[name]) for row in grid.rows)
     group = "api calls" if all_host or "api calls" in title.lower() else "gpu activities"
-    groups: dict[str, list[Row]] = {}
+    groups = defaultdict[str, list[Row]](list)
     for row in grid.rows:
-        group = _group_named_in(grid, row).lower().rstrip(":") or group
-        groups.setdefault(group, []).append(row)
+        if marker := _GROUP.match(grid.document.lines[row.at]):
+            group = marker[1].lower().rstrip(":")
+        elif kind is not None:
+            group = row.cells[kind].lower().rstrip(":") or group
+        groups[group].append(row)
     return groups
-
-
-def _group_named_in(grid: Grid, row: Row) -> str:
-    if marker := _GROUP.match(grid.document.lines[row.at]):
-        return marker[1]
-    column = grid.column("type")
-    return "" if column is None else row.cells[column]

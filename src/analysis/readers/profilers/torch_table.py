@@ -91,7 +91,8 @@ def _rows(grid: Grid, reading: Reading) -> list[_Row]:
         return []
     cpu_shares = [at for at, key in enumerate(grid.keys) if key in ("selfcpu%", "cputotal%")]
     rows = []
-    for index, cells in grid.rows:
+    for row in grid.rows:
+        index, cells = row.at, row.cells
         device_s, self_cpu_s, cpu_s = (parse_seconds(cells[at], "", grid.decimal) for at in (device, self_cpu, cpu))
         count = parse_number(cells[calls], grid.decimal)
         if device_s is None or count is None or grid.document.is_cut_at(index):

@@ -20,8 +20,9 @@ def row_labels(sheet: Sheet, columns: list[Column], measures: list[Measure], rea
         _fill_blanks(leading, measures, sheet, reading)
     _check_encoding(values, sheet)
     names = _names(sheet, columns, measures)
-    rows = zip(*values, strict=True) if values else [()] * len(sheet.lines)
-    return [sheet.part | dict(zip(names, row, strict=True)) for row in rows]
+    rows = list(zip(*values, strict=True)) or [()] * len(sheet.lines)
+    cases = {row: sheet.part | dict(zip(names, row, strict=True)) for row in dict.fromkeys(rows)}  # repeats share one
+    return [cases[row] for row in rows]
 
 
 def _names(sheet: Sheet, columns: list[Column], measures: list[Measure]) -> list[str]:

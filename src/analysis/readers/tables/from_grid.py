@@ -26,9 +26,9 @@ def read_grid(grid: Grid, floor: int) -> Reading:
     grid.report(reading, sorted({*grid.damaged, *strays}))
     rows = _without_cut_row(grid, [row for row in grid.rows if row.at not in sections], reading)
 
-    texts = zip(*(row.cells for row in rows), strict=True)
+    texts = ([row.cells[column] for row in rows] for column in range(len(grid.header)))
     uppers = upper.spans if upper else [""] * len(grid.header)
-    columns = [Column(*parts, grid.decimal) for parts in zip(grid.header, map(list, texts), uppers, strict=True)]
+    columns = [Column(*parts, grid.decimal) for parts in zip(grid.header, texts, uppers, strict=True)]
     if sections:
         columns.append(Column("section", _section_of_each(rows, sections)))
     top = upper.at if upper else grid.start
@@ -48,7 +48,8 @@ def _title(grid: Grid, top: int, floor: int) -> str:
 
 def _sections(grid: Grid) -> dict[int, str]:
     """The lines that only head the rows below them, by index: they stand out, or the same cases come under several."""
-    lone = {row.at: row.cells[0] for row in grid.rows[:-1] if len(row.cells) > 1 and not any(row.cells[1:])}
+    ending_blank = (row for row in grid.rows[:-1] if len(row.cells) > 1 and not row.cells[-1])
+    lone = {row.at: row.cells[0] for row in ending_blank if not any(row.cells[1:])}
     between = {index: grid.document.lines[index] for index in grid.interruptions}
     between = {
         index: text for index, text in between.items() if len(text) < _LONGEST_SECTION and not MESSAGE.search(text)
@@ -78,7 +79,7 @@ def _section_of_each(rows: list[Row], sections: dict[int, str]) -> list[str]:
 
 def _without_cut_row(grid: Grid, rows: list[Row], reading: Reading) -> list[Row]:
     """A file that ends in a digit may be cut in mid-number. It surely is if every other row has more decimals."""
-    *others, (index, cells) = rows
+    others, index, cells = rows[:-1], rows[-1].at, rows[-1].cells
     if not grid.document.is_cut_at(index) or grid.document.lines[index][-1] in '|" \t':
         return rows
     is_number = has_value(cells[-1:]) and cells[-1][-1].isdigit()

@@ -158,8 +158,8 @@ def _label_by_title(sides: list[list[Sheet]], readings: dict[Sheet, Reading]) ->
     for sheet, reading in readings.items():
         name = "table_" if any(column.header.lower() == "table" for column in sheet.columns) else "table"
         label = {name: _title(sheet)}
-        reading.measurements = [row._replace(labels=sheet.part | label | row.labels) for row in reading.measurements]
-        reading.failures = [row._replace(labels=sheet.part | label | row.labels) for row in reading.failures]
+        reading.measurements = [row.with_labels(sheet.part | label | row.labels) for row in reading.measurements]
+        reading.failures = [row.with_labels(sheet.part | label | row.labels) for row in reading.failures]
 
 
 def _titles_tell_apart(sheets: list[Sheet], readings: dict[Sheet, Reading]) -> bool:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of, mentions
-from analysis.readers.reading import Measurement, Reading
+from analysis.readers.reading import QUOTED_CHARACTERS, Measurement, Reading
 from analysis.readers.tables.cases import row_labels
 from analysis.readers.tables.evidence import Decision, Role
 from analysis.readers.tables.measures import Measure
@@ -15,10 +17,8 @@ from analysis.readers.tables.outcomes import Outcome, outcome_of
 from analysis.readers.tables.sheet import MULTIPLIERS, Column, Sheet
 from analysis.readers.tables.values import CLOCK, Cell, is_broken, is_missing
 
-_QUOTED_CHARACTERS = 60
 
-
-class _Row(NamedTuple):
+class _Row(msgspec.Struct, gc=False):
     """What a row says about its own values, in columns of other roles."""
 
     position: int
@@ -100,9 +100,8 @@ def _rows(table: Table, reading: Reading) -> list[_Row]:
 
     labels = row_labels(table.sheet, table.having(Role.LABEL), table.measures, reading)
     metrics = _metric_names(set(texts(Role.METRIC)))
-    own_units = [
-        unit or units.split_header(name)[1] for unit, name in zip(texts(Role.UNIT), texts(Role.METRIC), strict=True)
-    ]
+    in_names = {name: units.split_header(name)[1] for name in metrics}
+    own_units = [unit or in_names[name] for unit, name in zip(texts(Role.UNIT), texts(Role.METRIC), strict=True)]
     names = (metrics[name] for name in texts(Role.METRIC))
     return list(
         map(_Row, range(count), table.sheet.lines, labels, names, own_units, texts(Role.STATISTIC), _outcomes(table))
@@ -155,7 +154,7 @@ def _read_cell(table: Table, measure: Measure, row: _Row, labels: dict[str, str]
         _add_value(cell, labels, metric, statistic, table.inverted, row.line, reading)
     elif failure := run_failure or _failure_of(table, measure, row):
         if statistic != "stddev":
-            reading.fail(labels, failure[:_QUOTED_CHARACTERS], row.line, metric=metric)
+            reading.fail(labels, failure[:QUOTED_CHARACTERS], row.line, metric=metric)
         is_plain_word = is_broken(failure) and not re.search(r"\d", failure)
         if not (run_failure or is_plain_word):
             reading.unreadable(f"{' '.join(row.labels.values())} {text}", row.line)
@@ -177,10 +176,10 @@ def _with_unit(cell: Cell, column_unit: str) -> Cell:
     if cell.unit == CLOCK:
         # In a column of hours, `1:30` is an hour and a half.
         is_hours = units.seconds_per(column_unit) == units.seconds_per("hour") and cell.numeral.count(":") == 1
-        return cell._replace(value=cell.value * 60 if is_hours else cell.value, unit="s")
+        return replace(cell, value=cell.value * 60 if is_hours else cell.value, unit="s")
     if cell.unit in MULTIPLIERS and not units.seconds_per(column_unit):
-        return cell._replace(value=cell.value * MULTIPLIERS[cell.unit], unit=column_unit, spread=None)
-    return cell if cell.unit else cell._replace(unit=column_unit)
+        return replace(cell, value=cell.value * MULTIPLIERS[cell.unit], unit=column_unit, spread=None)
+    return cell if cell.unit else replace(cell, unit=column_unit)
 
 
 def _metric_and_statistic(measure: Measure, row: _Row, unit: str, cell: Cell | None) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 
 from analysis.readers.duplicates import find_duplicates
-from analysis.readers.reading import Reading, remark
+from analysis.readers.reading import QUOTED_CHARACTERS, Reading, remark
 from analysis.readers.tables.find import find_grids
 from analysis.readers.tables.from_grid import read_grid
 from analysis.readers.tables.named_lines import read_named_lines, read_pairs
@@ -13,7 +13,6 @@ from analysis.readers.text.crashes import read_crash
 from analysis.readers.text.document import Document
 from analysis.readers.text.grid import Grid
 
-_QUOTED_CHARACTERS = 60
 _PROFILERS_HEADER = re.compile(r"time%.*(totaltime|calls)|metricunit|selfcpu|totaldurationns")
 
 
@@ -38,7 +37,7 @@ def _unread_named_lines(rest: Document) -> list[Reading]:
         return []
     message = "Beside a table, lines such as “{}” are not read. Put them in a file of their own."
     firsts = (rest.lines[reading.taken[0].start].strip() for reading in read_named_lines(rest))
-    return [remark(rest.source, message.format(text[:_QUOTED_CHARACTERS])) for text in firsts]
+    return [remark(rest.source, message.format(text[:QUOTED_CHARACTERS])) for text in firsts]
 
 
 def read_grids(document: Document) -> list[Reading]:

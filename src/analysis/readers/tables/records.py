@@ -13,6 +13,7 @@ from analysis.readers.tables.values import names_a_measure
 from analysis.readers.text.document import Document
 
 _START = re.compile(r'^[ \t]{0,80}(?=\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)
+_MAY_START = re.compile(r'^(?=.*")(?=.*\{)|^\s*[{\[]\s*$')
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)  # numbers keep their spelling
 _DEEPEST = 3  # levels of nested objects that become columns
@@ -22,7 +23,7 @@ Record = dict[str, str]
 
 def read_records(document: Document) -> Iterator[Reading]:
     """One reading of all records that hold timings. Those with no timing in common are different tables."""
-    if not any(('"' in line and "{" in line) or line.strip() in ("{", "[") for _, line in document.visible()):
+    if not document.search_words(_MAY_START):
         return
     text = "\n".join(line * (not hidden) for line, hidden in zip(document.lines, document.hidden, strict=True))
     reading, rows = Reading(document.source), list[tuple[Record, int]]()

@@ -8,7 +8,16 @@ from functools import cached_property
 
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of
-from analysis.readers.tables.values import CLOCK, SPREAD, Cell, is_broken, is_missing, names_a_measure, read_cell
+from analysis.readers.tables.values import (
+    CLOCK,
+    SPREAD,
+    Cell,
+    is_broken,
+    is_missing,
+    names_a_measure,
+    read_cell,
+    read_cells,
+)
 from analysis.readers.text.numbers import decimal_mark, parse_number
 
 MULTIPLIERS = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
@@ -54,8 +63,7 @@ class Column:
     @cached_property
     def cells(self) -> list[Cell | None]:
         """Each cell as a number, where it is one."""
-        decimal = self.decimal
-        return [read_cell(text, decimal) for text in self.texts]
+        return read_cells(self.texts, self.decimal)
 
     @cached_property
     def cell_unit(self) -> str:

@@ -1,15 +1,16 @@
 """What a cell of a published table holds."""
 
 import re
-from typing import NamedTuple
+from itertools import repeat
+
+import msgspec
 
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of, mentions
-from analysis.readers.text.numbers import parse_number, split_quantity
+from analysis.readers.text.numbers import is_plain, parse_number, split_quantity
 
 SPREAD = re.compile(r" ?(?:±|\+/-|\+-) ?")
 CLOCK = "clock"  # the unit of `1:02.5`, whose value is in seconds
-_PLAIN = re.compile(r"\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 _SPELLED_TIME = re.compile(
     r"(?=\d{1,6} ?[dhm][a-z]{0,6},? ?\d)(?:(\d{1,4}) ?d(?:ays?)?,? ?)?(?:(\d{1,6}) ?h(?:rs?|ours?)?,? ?)?"
     r"(?:(\d{1,6}) ?m(?:ins?|inutes?)?,? ?)?(?:(\d{1,2}(?:[.,]\d{1,9})?) ?s(?:ecs?|econds?)?)?"
@@ -22,7 +23,7 @@ _WITH_A_TIME = re.compile(r"\d ?(?:[nuµm]?s|sec|min|h)\b")  # as in `timeout (6
 _LONGEST_CELL = 200
 
 
-class Cell(NamedTuple):
+class Cell(msgspec.Struct, frozen=True, gc=False):
     """A value, its own unit if it has one, its digits as printed, and any spread after a `±`."""
 
     value: float
@@ -34,7 +35,7 @@ class Cell(NamedTuple):
 
 def read_cell(text: str, decimal: str = ".") -> Cell | None:
     """A number with what people put around it: `1532.8 ± 13.5`, `12 ms (1.2x)`, `1.46× 🚀`, `1:02.5`."""
-    if decimal == "." and _PLAIN.fullmatch(text):
+    if decimal == "." and is_plain(text):
         return Cell(float(text), "", text)
     if clock := _CLOCK_TIME.fullmatch(text):
         return Cell(_seconds(clock), CLOCK, text)
@@ -51,9 +52,16 @@ def read_cell(text: str, decimal: str = ".") -> Cell | None:
     return Cell(value, first[1] or spread[1], first[0], parse_number(spread[0], decimal), spread[1])
 
 
+def read_cells(texts: list[str], decimal: str) -> list[Cell | None]:
+    """`read_cell` for a whole column."""
+    if decimal == "." and all(map(is_plain, texts)):
+        return list(map(Cell, map(float, texts), repeat(""), texts))
+    return [read_cell(text, decimal) for text in texts]
+
+
 def has_value(cells: list[str]) -> bool:
     """Whether any of these cells is a number."""
-    if any(map(_PLAIN.fullmatch, reversed(cells))):
+    if any(map(is_plain, reversed(cells))):
         return True
     return any(cell[:1] in "0123456789.+-~≈" and (read_cell(cell) or read_cell(cell, ",")) for cell in cells)
 

@@ -45,14 +45,14 @@ def delimiter_of(header: str) -> str:
 def split(line: str, delimiter: str) -> list[str]:
     """A line's cells, without their padding, quotes or Markdown emphasis."""
     if delimiter == ALIGNED:
-        return _ALIGNED_CELL.findall(line)
+        return list(filter(None, map(str.strip, line.replace("\t", ALIGNED).split(ALIGNED))))
     if delimiter == COLLAPSED:
         return _WORD.findall(line)
     if delimiter in "|│":
         inner = line.strip().removeprefix(delimiter).removesuffix(delimiter)
         return [cell.replace("\\|", "|").strip().strip("*`") for cell in re.split(rf"(?<!\\)[{delimiter}]", inner)]
     if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
+        return list(map(str.strip, line.split(delimiter)))
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     except csv.Error:
@@ -85,6 +85,8 @@ def cells_by_position(line: str, template: str) -> list[str] | None:
 
 def split_around_name(line: str, width: int, name: int) -> list[str] | None:
     """Split on single spaces; the name, which may hold spaces itself, takes the words that are over."""
+    if name and not line.lstrip().lstrip("+-.")[:1].isdigit():  # as with most of a log's lines, and seen at a glance
+        return None
     words = list(_WORD.finditer(line))
     last = name + len(words) - width
     if last < name:

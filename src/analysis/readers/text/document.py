@@ -10,14 +10,15 @@ from unicodedata import normalize
 from analysis.model.accounts import merged
 from analysis.model.errors import InputError
 from analysis.readers.text.prefixes import rank_in, strip_prefixes
+from analysis.readers.text.shapes import Shapes
 
 MAX_LINE_LENGTH = 4 << 20
 TITLE_REACH = 12  # lines above a table in which to look for its title or command
 
-WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _LOOKALIKE = re.compile("[\xa0\u2009\u202f\u3000０-９．（）％]+")
-_FILE_HEADING = re.compile(r"(?:==> )?([\w./-]{1,200}\.(?:log|txt|out|csv|tsv|md))(?: <==)?")
+_LOG_SUFFIXES = (".log", ".txt", ".out", ".csv", ".tsv", ".md")
+_FILE_HEADING = re.compile(r"(?:==> )?([\w./-]{1,200}\.[a-z]+)(?: <==)?")
 
 
 class Document:
@@ -29,8 +30,6 @@ class Document:
     def __init__(self, text: str, source: str, numbers: Sequence[int] | None = None) -> None:
         text = plain_text(text)
         self.source = source
-        shapes = dict.fromkeys(text.translate(WITHOUT_DIGITS).split("\n"))
-        self.words = "\n".join(shapes).lower()  # for hints: the text without digits, and each line only once
         self.raw = _split_lines(text)
         self.numbers = numbers or range(1, len(self.raw) + 1)
         self._cut_line = None if text.endswith(("\n", "\r")) else self.numbers[-1]
@@ -39,6 +38,8 @@ class Document:
         if len(set(tags.values())) > 1:
             self._untangle(tags)
         self.hidden = bytes(len(self.lines))
+        self._shapes = Shapes("\n".join(self.lines))
+        self.words = "\n".join(self._shapes.texts).lower()  # for hints: no digits, and each line only once
         self._matches: dict[re.Pattern[str], list[int]] = {}
 
     def without(self, taken: Iterable[range]) -> "Document":
@@ -63,6 +64,10 @@ class Document:
         for index in self._holding(hint):
             if not self.hidden[index] and (match := pattern.search(self.lines[index])):
                 yield index, match
+
+    def search_words(self, pattern: re.Pattern[str]) -> list[int]:
+        """Each visible line in which the pattern is found once the digits are taken out. It is quick in a long log."""
+        return [index for index in self._shapes.lines_where(pattern.search) if not self.hidden[index]]
 
     def above(self, index: int, floor: int = 0) -> Iterator[str]:
         """The text that leads up to a line, nearest first. It ends at a hidden line, or at the index `floor`."""
@@ -91,7 +96,7 @@ class Document:
         """Ranges of indexes as ranges of line numbers."""
         if isinstance(self.numbers, range):
             return [range(lines.start + 1, lines.stop + 1) for lines in taken]
-        return merged(range(number, number + 1) for lines in taken for number in self.numbers[lines.start : lines.stop])
+        return merged(run for lines in taken for run in _runs_of(self.numbers[lines.start : lines.stop]))
 
     def file_label(self, index: int) -> dict[str, str]:
         """Names the part of a text that joins several files, as a gist or `tail *.log` does."""
@@ -109,16 +114,13 @@ class Document:
     def _holding(self, hint: str) -> Sequence[int]:
         if not hint:
             return range(len(self.lines))
-        return [at for at, line in enumerate(self.lines) if hint in line.lower()] if hint in self.words else []
+        return self._shapes.lines_where(lambda shape: hint in shape.lower()) if hint in self.words else []
 
     @cached_property
     def _file_headings(self) -> tuple[list[int], list[str]]:
         """The lines that name a file, if they name more than one."""
-        headings = {
-            index: match[1]
-            for index, line in enumerate(self.lines)
-            if "." in line[-9:] and (match := _FILE_HEADING.fullmatch(line))
-        }
+        named = self._shapes.lines_where(lambda shape: shape.removesuffix(" <==").endswith(_LOG_SUFFIXES))
+        headings = {index: match[1] for index in named if (match := _FILE_HEADING.fullmatch(self.lines[index]))}
         if len(set(headings.values())) < 2:
             return [], []
         return list(headings), list(headings.values())
@@ -142,6 +144,12 @@ def plain_text(text: str) -> str:
 def is_decoration(text: str) -> bool:
     """Whether a stripped line is a rule, a Markdown fence or an empty row."""
     return text.startswith(("```", "~~~")) or not text.strip('-=+|:_*─━│┼├┤┌┐└┘┬┴,;" \t\xa0')
+
+
+def _runs_of(numbers: Sequence[int]) -> list[range]:
+    if numbers and numbers == list(whole := range(numbers[0], numbers[0] + len(numbers))):
+        return [whole]
+    return [range(number, number + 1) for number in numbers]
 
 
 def _split_lines(text: str) -> list[str]:

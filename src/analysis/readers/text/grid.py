@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+
+import msgspec
 
 from analysis.readers.reading import Reading
 from analysis.readers.text.cells import key
@@ -13,7 +14,7 @@ from analysis.readers.text.numbers import decimal_mark
 SAMPLED_ROWS = 500  # enough to tell how a table writes its numbers
 
 
-class Row(NamedTuple):
+class Row(msgspec.Struct, frozen=True, gc=False):
     """A row's index in the document, and as many cells as the header has."""
 
     at: int

@@ -8,10 +8,11 @@ from analysis.model import units
 
 DIGITS = r"\d[\d.,]{0,40}"  # for patterns that find a number in a line; `parse_number` judges it
 _LARGEST = 1e100  # products and sums of larger values could overflow
+_LONGEST_PLAIN = 60  # characters; such a number is below _LARGEST
 _GROUPERS = " '’_"
-_NUMERAL = rf"[+-]?\.?\d(?:[\d.,]|[{_GROUPERS}](?=\d{{3}}(?!\d))){{0,60}}(?:[eE][+-]?\d{{1,3}})?"
+_GROUP = rf"[{_GROUPERS}](?=\d{{3}}(?!\d))[\d.,]{{3,60}}+"
+_NUMERAL = rf"[+-]?\.?\d[\d.,]{{0,60}}+(?:{_GROUP}){{0,15}}(?:[eE][+-]?\d{{1,3}})?"
 _QUANTITY = re.compile(rf"({_NUMERAL})\s?(%|×|[a-zA-Zµμ\ufffd][a-zA-Z/]{{0,15}})?")
-_PLAIN = re.compile(r"\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 _SPELLING = {
     mark: re.compile(
         rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPERS}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII
@@ -30,6 +31,16 @@ _ONLY_DECIMAL = {
 }
 
 
+def is_plain(text: str) -> bool:
+    """Whether it is only digits and perhaps a point, as nearly all numbers are. `float` takes those as they stand."""
+    return text.replace(".", "", 1).isdigit() and text.isascii() and len(text) <= _LONGEST_PLAIN
+
+
+def is_quantity(cell: str) -> bool:
+    """Whether `split_quantity` takes it."""
+    return is_plain(cell) or _QUANTITY.fullmatch(cell) is not None
+
+
 def split_quantity(cell: str) -> tuple[str, str] | None:
     """The numeral and the unit of a cell such as `1,234.5 ms`, or None if it is something else."""
     match = _QUANTITY.fullmatch(cell)
@@ -38,7 +49,7 @@ def split_quantity(cell: str) -> tuple[str, str] | None:
 
 def parse_number(numeral: str, decimal: str = ".") -> float | None:
     """The value of a numeral with this decimal mark, or None if it is not spelled as a number."""
-    if decimal == "." and _PLAIN.fullmatch(numeral):
+    if decimal == "." and is_plain(numeral):
         return float(numeral)
     if not _SPELLING[decimal].fullmatch(numeral):
         return None
@@ -60,7 +71,7 @@ def parse_seconds(cell: str, unit: str = "", decimal: str = ".") -> float | None
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, or None if they would read either way."""
-    marked = [cell for cell in cells if "." in cell or "," in cell]
+    marked = [cell for cell in cells if ("." in cell or "," in cell) and not cell[0].isalpha()]
     with_commas = (cell for cell in marked if "," in cell)
     first_numerals = (parts[0] for parts in map(split_quantity, marked[:9]) if parts)
     if any(map(_ONLY_DECIMAL["."].fullmatch, first_numerals)) and not any(map(split_quantity, with_commas)):

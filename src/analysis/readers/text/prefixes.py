@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 SAMPLED_LINES = 1000
 _TAGGED_SHARE = 0.8  # a launcher tags every line, but adds a few of its own
@@ -9,7 +10,7 @@ _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:(?:\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}|\d\d-\d\d|[A-Z][a-z]{{2}} [ \d]\d)[T ])?{_CLOCK}"
 _LEVEL = "(?:INFO|DEBUG|WARNING)"
 _PREFIX = re.compile(
-    rf"""(?:[^\t]{{1,80}}\t[^\t]{{1,80}}\t\ufeff?(?=\d{{4}}-\d\d-\d\dT))?  # the job and step of `gh run view`
+    rf"""(?:[^\t]{{1,80}}+\t[^\t]{{1,80}}+\t\ufeff?(?=\d{{4}}-\d\d-\d\dT))?  # the job and step of `gh run view`
     (?:
         (?P<rank> \[(?:rank|default)[ :]?\d+\]:?[ ]? | \[\d+,\d+\]<std(?:out|err)>:[ ]? | \[\d{{1,4}}\]:?[ ]
                 | \(\w{{1,40}}[ ]pid=\d+\)[ ]? | rank[ ]?\d+:[ ] )
@@ -21,7 +22,7 @@ _PREFIX = re.compile(
     ){{1,4}}""",
     re.VERBOSE | re.IGNORECASE,
 )
-_NUMBERED = re.compile(r" {0,8}(\d{1,8})(?:[.:|)]?(?:[ \t]|$)|[:|](?!\d\d:))")
+_NUMBERED = re.compile(r" {0,8}+(\d{1,8})(?:[.:|)]?(?:[ \t]|$)|[:|](?!\d\d:))")
 _TASK = re.compile(r" {0,4}(?:[\w.-]{0,60}\d:|[\w.-]{1,60}[_-]\d+ {1,40}\|)(?: |$)")  # srun, pdsh, docker compose
 
 
@@ -29,11 +30,10 @@ def strip_prefixes(raw: list[str]) -> tuple[list[str], dict[int, str]]:
     """The bare lines, and the rank or host of each line that names one."""
     ranks = _tasks(raw)
     lines = _untagged(raw, ranks) if ranks else _unnumbered(raw)
-    for index, line in enumerate(lines):
-        if prefix := _PREFIX.match(line):
-            lines[index] = line[prefix.end() :]
-            if prefix["rank"]:
-                ranks[index] = prefix["rank"]
+    for index, prefix in _matches(_PREFIX, lines):
+        lines[index] = lines[index][prefix.end() :]
+        if prefix["rank"]:
+            ranks[index] = prefix["rank"]
     return lines, {index: rank.strip() for index, rank in ranks.items()}
 
 
@@ -43,12 +43,16 @@ def rank_in(tag: str, otherwise: int) -> int:
     return int(number[1]) if number else otherwise
 
 
+def _matches(pattern: re.Pattern[str], lines: list[str]) -> Iterator[tuple[int, re.Match[str]]]:
+    return ((index, match) for index, match in enumerate(map(pattern.match, lines)) if match)
+
+
 def _tasks(raw: list[str]) -> dict[int, str]:
     """These tags could be anything, so they count only if nearly every line has one of a few."""
     sample = raw[:SAMPLED_LINES]
     if sum(map(bool, map(_TASK.match, sample))) < _TAGGED_SHARE * (len(sample) - 1):
         return {}
-    tags = {index: match[0] for index, line in enumerate(raw) if (match := _TASK.match(line))}
+    tags = {index: match[0] for index, match in _matches(_TASK, raw)}
     uses = Counter(tag.strip() for tag in tags.values())
     is_table = 0 not in tags and any(tag.endswith("|") for tag in uses)
     return tags if len(tags) >= 2 * len(uses) > 0 and not is_table else {}
@@ -60,7 +64,7 @@ def _untagged(raw: list[str], tags: dict[int, str]) -> list[str]:
 
 def _unnumbered(raw: list[str]) -> list[str]:
     """A leading number is a line number if a neighbour, perhaps past a blank line, has the next or the last."""
-    numbered = {index: match for index, line in enumerate(raw) if (match := _NUMBERED.match(line))}
+    numbered = dict(_matches(_NUMBERED, raw))
     lines = list(raw)
     for index, match in numbered.items():
         for step in (1, -1):

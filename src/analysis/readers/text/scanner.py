@@ -14,7 +14,7 @@ from typing import Protocol
 from analysis.readers.text.cells import ALIGNED, COLLAPSED, split
 from analysis.readers.text.document import Document, is_decoration
 from analysis.readers.text.grid import Grid, Row
-from analysis.readers.text.numbers import split_quantity
+from analysis.readers.text.numbers import is_quantity, split_quantity
 
 NEAR_LINES = 3  # of other output; a warning with its source line is about this long
 _MANY_FIGURES = 3  # no sentence puts this many numbers where a table has them
@@ -48,11 +48,16 @@ def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
     """Fill the grid with the lines below its header, from `first` on. Returns the index at which the search ended."""
     strays: list[tuple[int, str]] = []
     previous, numeric = max(grid.start, first - 1), list[int]()
-    for index, line in body(grid.document, grid.start, first):
+    lines = body(grid.document, grid.start, first)
+    while found := next(lines, None):
+        index, line = found
         cells, after_gap = layout.cells(line), bool(strays) or index > previous + 1
         previous = index
         if cells and numeric and not after_gap and all(cells[column][:1].isdigit() for column in numeric):
             grid.rows.append(Row(index, cells))  # like the row right above it, as nearly all are
+            if more := list(_regular_rows(grid, numeric)):
+                grid.rows += more
+                previous, lines = more[-1].at, body(grid.document, grid.start, more[-1].at + 1)
             continue
         if layout.ends_at(index, line, after_gap):
             return index
@@ -70,9 +75,7 @@ def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
 
 def body(document: Document, start: int, first: int = 0) -> Iterator[tuple[int, str]]:
     """The lines below a header that hold something, from `first` up to any hidden one."""
-    # Below a header with no prefix, a leading number or time is a cell.
-    lines = document.raw if document.raw[start] == document.lines[start] else document.lines
-    index = max(start + 1, first)
+    lines, index = _lines_below(document, start), max(start + 1, first)
     while index < len(lines) and not document.hidden[index]:
         line = lines[index]
         if '"' in line:
@@ -101,6 +104,28 @@ def is_figure(cell: str) -> bool:
     """`3`, `45%` or `1.5 ms`, but not `3 passed` or `20ms/step`."""
     parts = split_quantity(cell)
     return parts is not None and len(parts[1]) <= _LONGEST_SYMBOL
+
+
+def _lines_below(document: Document, start: int) -> list[str]:
+    """Below a header with no prefix, a leading number or time is a cell."""
+    return document.raw if document.raw[start] == document.lines[start] else document.lines
+
+
+def _regular_rows(grid: Grid, numeric: list[int]) -> Iterator[Row]:
+    """The run of rows after the last that no layout need judge: they have every cell, and numbers in these columns."""
+    if grid.delimiter == COLLAPSED:  # single spaces prove too little
+        return
+    lines, hidden, width = _lines_below(grid.document, grid.start), grid.document.hidden, len(grid.header)
+    simplest = min(numeric, key=lambda column: len(grid.rows[-1].cells[column]))
+    for index in range(grid.rows[-1].at + 1, len(lines)):
+        line = lines[index]
+        cells = split(line, grid.delimiter)
+        if len(cells) != width or hidden[index] or line.count('"') % 2 or not is_quantity(cells[simplest]):
+            return
+        for column in numeric:
+            if not cells[column][:1].isdigit():
+                return
+        yield Row(index, cells)
 
 
 def _with_quoted_breaks(lines: list[str], index: int) -> tuple[int, str]:

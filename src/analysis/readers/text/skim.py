@@ -1,13 +1,13 @@
 """Leave a long log's chatter behind as it streams past, so that time and memory follow the data and not the size.
 
-Lines that differ only in their digits have one shape. A frequent shape that does not look like data is chatter. Of each
-run of chatter, the ends are kept, and the last line of each shape: whatever titles or follows a result is still there.
+A frequent shape of line that does not look like data is chatter. Of each run of chatter, the ends are kept, and the
+last line of each shape: whatever titles or follows a result is still there.
 If a reader then uses a line of chatter, the log is skimmed again with that shape spared, so no answer depends on this.
 """
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from analysis.readers import files
 from analysis.readers.text.cells import delimiter_of
-from analysis.readers.text.document import TITLE_REACH, WITHOUT_DIGITS, Document, is_decoration, plain_text
+from analysis.readers.text.document import TITLE_REACH, Document, is_decoration, plain_text
 from analysis.readers.text.prefixes import SAMPLED_LINES, strip_prefixes
 from analysis.readers.text.scanner import looks_like_data, names_its_numbers
+from analysis.readers.text.shapes import Shapes
 
 _FREQUENT = 50  # lines of one shape in a block
 _LONGEST_CHATTER = 2000  # characters
@@ -43,19 +44,34 @@ class Excerpt:
 
     def add(self, text: str, spared: Collection[str]) -> None:
         """Keep what matters of the next whole lines."""
-        first = self.lines_seen + 1
-        self.lines_seen += text.count("\n") + 1
+        first, shapes = self.lines_seen + 1, Shapes(text)
+        self.lines_seen += len(shapes.codes)
         numbers = np.arange(first, self.lines_seen + 1)
         if self.lines_seen > SAMPLED_LINES:
-            lines = text.split("\n")
-            codes, shapes = pd.factorize(np.array(text.translate(WITHOUT_DIGITS).split("\n"), dtype=object))
-            is_chatter = _chatter(lines, codes, shapes, spared)[codes] & (numbers > SAMPLED_LINES)
-            kept = _kept(is_chatter, codes)
+            lines, codes = _Lines(text), shapes.codes
+            kept = _kept(_chatter(lines, shapes, spared)[codes] & (numbers > SAMPLED_LINES), codes)
             thinned = kept & np.isin(codes, codes[~kept])
-            self.thinned.update(zip(numbers[thinned].tolist(), shapes[codes[thinned]], strict=True))
-            text, numbers = "\n".join(compress(lines, kept.tolist())), numbers[kept]
+            of_thinned = (shapes.texts[code] for code in codes[thinned].tolist())
+            self.thinned.update(zip(numbers[thinned].tolist(), of_thinned, strict=True))
+            text, numbers = lines.only(kept), numbers[kept]
         self.texts.append(text)
         self.numbers.append(numbers)
+
+
+class _Lines:
+    """A text's lines, which are cut out only when they are wanted, as most are not."""
+
+    def __init__(self, text: str) -> None:
+        self._content = text.encode(errors="replace")
+        breaks = np.flatnonzero(np.frombuffer(self._content, np.uint8) == ord("\n"))
+        self._breaks = np.concatenate([[-1], breaks, [len(self._content)]])
+
+    def between(self, start: int, stop: int) -> str:
+        return self._content[self._breaks[start] + 1 : self._breaks[stop]].decode()
+
+    def only(self, kept: NDArray[np.bool_]) -> str:
+        runs = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
+        return "\n".join(starmap(self.between, runs.tolist()))
 
 
 def skim(file: files.LogFile, spared: Collection[str] = ()) -> Excerpt:
@@ -83,16 +99,14 @@ def _whole_lines(file: files.LogFile) -> Iterator[str]:
     yield "".join(rest)
 
 
-def _chatter(
-    lines: list[str], codes: NDArray[np.intp], shapes: NDArray[np.object_], spared: Collection[str]
-) -> NDArray[np.bool_]:
+def _chatter(lines: _Lines, shapes: Shapes, spared: Collection[str]) -> NDArray[np.bool_]:
     """For each shape, whether it is chatter."""
-    examples = np.zeros(len(shapes), dtype=int)
-    examples[codes] = np.arange(len(codes))
-    verdicts = np.bincount(codes) >= _FREQUENT
+    examples = np.zeros(len(shapes.texts), dtype=int)
+    examples[shapes.codes] = np.arange(len(shapes.codes))
+    verdicts = np.bincount(shapes.codes) >= _FREQUENT
     for code in np.flatnonzero(verdicts):
-        line = lines[examples[code]]
-        verdicts[code] = shapes[code] not in spared and _is_chatter(line.rstrip("\r").rpartition("\r")[2])
+        line = lines.between(examples[code], examples[code] + 1)
+        verdicts[code] = shapes.texts[code] not in spared and _is_chatter(line.rstrip("\r").rpartition("\r")[2])
     return verdicts
 
 
@@ -109,9 +123,10 @@ def _is_chatter(example: str) -> bool:
     return names_its_numbers(text) or not looks_like_data(text, delimiter_of(text))
 
 
-def _kept(is_chatter: NDArray[np.bool_], codes: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _kept(is_chatter: NDArray[np.bool_], codes: NDArray[np.int32]) -> NDArray[np.bool_]:
     matters = ~is_chatter
     matters[[0, -1]] = True
-    nearby = np.convolve(matters, np.ones(2 * TITLE_REACH + 1))[TITLE_REACH:-TITLE_REACH] > 0
-    shape_in_run = pd.Index(np.cumsum(matters) * len(codes) + codes)
-    return nearby | ~shape_in_run.duplicated(keep="last")
+    run = np.cumsum(matters)
+    padded = np.concatenate([np.zeros(TITLE_REACH + 1, int), run, np.repeat(run[-1], TITLE_REACH)])
+    nearby = padded[2 * TITLE_REACH + 1 :] > padded[: len(run)]
+    return nearby | ~pd.Index(run * len(codes) + codes).duplicated(keep="last")

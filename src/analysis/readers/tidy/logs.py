@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from analysis.model import columns, units
@@ -12,12 +14,12 @@ from analysis.model.accounts import Account
 from analysis.model.labels import Labelled, label_names
 from analysis.model.logs import Logs, stack
 from analysis.model.notes import Note
-from analysis.readers.reading import Failure, Measurement, Reading, Setting
+from analysis.readers.reading import CaseRow, Failure, Measurement, Reading, Setting
 from analysis.readers.tables.interpret import account_of
 from analysis.readers.tables.long import Table
 from analysis.readers.tables.overrides import Override
 from analysis.readers.tables.sheet import Sheet
-from analysis.readers.tidy.profiles import Kernel, Profile
+from analysis.readers.tidy.profiles import Kernel, Profile, kernel_table
 
 _KERNEL_TYPES = {"tensor_core": "boolean", "startup": bool, "calls": float, "time_s": float, "line": "Int64"}
 _PROFILE_TYPES = dict.fromkeys(["rank", "world_size", "steps", "line"], "Int64")
@@ -142,16 +144,22 @@ def case_tables(origin: Origin) -> dict[str, Any]:
     }
 
 
-def _labelled(rows: Sequence[tuple[Any, ...]], shape: Any) -> Labelled:
-    table = pd.DataFrame(rows, columns=shape._fields)
-    labels = pd.DataFrame(table.pop("labels").tolist(), index=table.index).fillna("")
+def _labelled(rows: Sequence[CaseRow], shape: type[CaseRow]) -> Labelled:
+    fields = {name: list(map(attrgetter(name), rows)) for name in shape.__struct_fields__}
+    of_rows = fields.pop("labels")
+    table = pd.DataFrame(fields if rows else None, columns=list(fields))
+    case_of_row, _ = pd.factorize(np.fromiter(map(id, of_rows), int))  # repeats share their labels
+    cases = pd.DataFrame({id(labels): labels for labels in of_rows}.values()).fillna("")
+    labels = cases.take(case_of_row).set_axis(table.index)
     numbers = dict.fromkeys(table.columns.intersection(["value", "runs"]), float)
     return Labelled(labels.rename(columns=label_names(labels.columns)), table.astype(numbers))
 
 
 def _kernel_table(profiles: list[Profile]) -> pd.DataFrame:
-    rows = [(profile.label, *row, number) for number, profile in enumerate(profiles) for row in profile.kernels]
-    return pd.DataFrame(rows, columns=columns.KERNEL_COLUMNS).astype(_KERNEL_TYPES | {"profile_id": int})
+    table = kernel_table([row for profile in profiles for row in profile.kernels])
+    owners = np.repeat(np.arange(len(profiles)), [len(profile.kernels) for profile in profiles] or 0)
+    table.insert(0, "profile", pd.Series([profile.label for profile in profiles]).array.take(owners))
+    return table.assign(profile_id=owners).astype(_KERNEL_TYPES)
 
 
 def _profile_table(profiles: list[Profile]) -> pd.DataFrame:
@@ -169,4 +177,6 @@ def _detail_table(profiles: list[Profile], name: str) -> pd.DataFrame:
         for number, profile in enumerate(profiles)
         if name in profile.tables
     ]
-    return stack([pd.DataFrame(columns=header), *tables])[header]
+    if not any(map(len, tables)):
+        return pd.DataFrame(columns=header)
+    return stack(tables)[header]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -25,7 +26,7 @@ _ABOUT_A_RUN = ("tool", "rank", "world_size", "steps", "ranges", "source", "line
 _SAME_TOTAL = 2e-3  # how far rounding moves a summary from the trace of the same events
 
 
-class Kernel(NamedTuple):
+class Kernel(msgspec.Struct, frozen=True, gc=False):
     """A row of the `kernels` table, less its profile."""
 
     name: str
@@ -65,6 +66,11 @@ class _Choice(NamedTuple):
 def build_profiles(sections: list[Section], classify: Classifier) -> list[Profile]:
     """The profiles in the sections of one job's files."""
     return [profile for run in find_runs(sections) for profile in _profiles_of(run, classify)]
+
+
+def kernel_table(kernels: list[Kernel]) -> pd.DataFrame:
+    """A column for each field."""
+    return pd.DataFrame(list(map(msgspec.structs.astuple, kernels)), columns=Kernel.__struct_fields__)
 
 
 def _profiles_of(run: Run, classify: Classifier) -> list[Profile]:
@@ -172,7 +178,7 @@ def _add_events(profile: Profile, events: pd.DataFrame, lead: Section, classify:
         profile.about |= totals
     if lead.host and "correlation" in events:
         found, gpu = link(events, entry_of_event, lead.host), classify.peaks(profile.about["gpu"])
-        profile.tables |= linked_tables(found, pd.DataFrame(kernels), lead.host, gpu, timeline)
+        profile.tables |= linked_tables(found, kernel_table(kernels), lead.host, gpu, timeline)
 
 
 def _timeline(events: pd.DataFrame, kernels: list[Kernel], entry_of_event: Indexes) -> Timeline:
@@ -192,7 +198,7 @@ def _start_notes(events: pd.DataFrame, lead: Section) -> list[Note]:
 
 def _counter_table(section: Section, counters: pd.DataFrame, classify: Classifier) -> pd.DataFrame:
     kernels = [_kernel(Entry(name, "kernel", 0, 0, None), section.source, classify) for name in counters["name"]]
-    return pd.DataFrame(kernels).assign(**counters.drop(columns="name"))
+    return kernel_table(kernels).assign(**counters.drop(columns="name"))
 
 
 def _kernel(entry: Entry, source: str, classify: Classifier) -> Kernel:

@@ -45,7 +45,7 @@ def by_heading(reading: Reading, document: Document, *, has_repeats: bool = Fals
         names, starts = _names(runs), [run.line for run in runs]
 
         def labelled(rows: list[_Row]) -> list[_Row]:
-            return [row._replace(labels={"run": names[bisect(starts, row.line) - 1]} | row.labels) for row in rows]
+            return [row.with_labels({"run": names[bisect(starts, row.line) - 1]} | row.labels) for row in rows]
 
         reading = replace(
             reading,

@@ -13,6 +13,7 @@ _RESULTS = re.compile(r"(?<!Memory )(Profiling|NVTX) result:", re.IGNORECASE)
 _COMMAND = re.compile(r"(?:\S{0,80}\$ )?((?:nvprof|nsys profile|python[\d.]*|\./\S+) .{1,400})")
 _OWN_TIMER = re.compile(rf"[a-z ]{{0,40}}\btime:? ({DIGITS} ?[a-zµμ]+)", re.IGNORECASE)
 _SHELL_TIMER = re.compile(rf"real\s+(\d{{1,6}})m({DIGITS})s")
+_TIMER_WORDS = re.compile(r"time:? |real\s", re.IGNORECASE)
 _BANNER_LINES = 3  # nvprof names the application just above its results
 
 
@@ -41,6 +42,8 @@ def banner_above(document: Document, index: int) -> Banner:
 def read_wall_times(document: Document) -> Reading:
     """The shell's `real` follows its run; a program's own timer belongs to the command right next to it."""
     reading, latest = Reading(document.source), ""
+    if not document.search_words(_TIMER_WORDS):
+        return reading
     indexes = [index for index, line in enumerate(document.lines) if line.strip()]
     texts = [document.lines[index].strip() for index in indexes]
     for position, (index, text) in enumerate(zip(indexes, texts, strict=True)):

@@ -17,8 +17,8 @@ _HEADER_CELLS = 4  # so many cells without a number are a header, not a message
 
 
 def find_headers(document: Document, hint: re.Pattern[str], *keys: str) -> Iterator[int]:
-    """The lines that head a table with all these columns, in any order. `hint` is a quick first test."""
-    for index, _ in document.search(hint):
+    """The lines that head a table with all these columns, in any order. `hint` is a quick test of their words."""
+    for index in document.search_words(hint):
         if set(keys) <= set(map(key, split_header(document.lines[index]))):
             yield index
 
@@ -72,6 +72,8 @@ class _ProfilerLayout:
         if "time total:" in line.lower():
             return True
         if _has_number(cells) or self.grid.document.is_cut_at(index):
+            return False
+        if len(cells) < min(self._width, 2):
             return False
         is_header = len(cells) >= min(self._width, _HEADER_CELLS) and ": " not in line
         return is_header or len(set(map(key, cells)).intersection(self.grid.keys) - {""}) > 1

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from analysis.model.wording import duration
@@ -61,18 +62,21 @@ def read_entries(
         reading.note("Skipped a table that lacks a name, time or calls column.", grid.line)
         return []
     entries, shares, percent = list[Entry](), list[_Share](), grid.column("time%", "percentage")
+    unit, decimal, numbers = grid.units[time] or unit, grid.decimal, grid.document.numbers
     for row in rows:
-        seconds = parse_seconds(row.cells[time], grid.units[time] or unit, grid.decimal)
-        count = parse_number(row.cells[calls], grid.decimal)
-        if seconds is None or count is None or count < 0 or not row.cells[name] or is_cut_row(grid, row, time):
+        cells, is_cut = row.cells, grid.document.is_cut_at(row.at)
+        seconds, count = parse_seconds(cells[time], unit, decimal), parse_number(cells[calls], decimal)
+        if seconds is None or count is None or count < 0 or not cells[name] or (is_cut and is_cut_row(grid, row, time)):
             grid.report(reading, [row.at])
             continue
-        entry = Entry(row.cells[name], kind_of(row.cells[name]), count, seconds, grid.document.numbers[row.at])
-        if grid.document.is_cut_at(row.at):
+        entry = Entry(cells[name], kind_of(cells[name]), count, seconds, numbers[row.at])
+        if is_cut:
             reading.note(MAY_BE_CUT, entry.line)
-        if not _is_total(entry, entries):
-            entries.append(entry)
-            shares += [] if percent is None else _printed_share(entry, row.cells[percent], grid.decimal)
+        if _is_total(entry, entries):
+            continue
+        entries.append(entry)
+        if percent is not None and (printed := _percentage(cells[percent], decimal)):
+            shares.append(_Share(entry, *printed))
     return entries + _reconcile(entries, shares, reading)
 
 
@@ -83,12 +87,13 @@ def _is_total(entry: Entry, above: list[Entry]) -> bool:
     return math.isclose(entry.time_s, sum(other.time_s for other in above), rel_tol=_TYPED_TOTAL_ROUNDING)
 
 
-def _printed_share(entry: Entry, cell: str, decimal: str) -> list[_Share]:
+@lru_cache(maxsize=16_384)  # with two decimals, that is all there are
+def _percentage(cell: str, decimal: str) -> tuple[float, float] | None:
     numeral, _ = split_quantity(cell) or ("", "")
     percent = parse_number(numeral, decimal)
     if percent is None or not 0 <= percent <= 100:
-        return []
-    return [_Share(entry, percent, last_digit(numeral, decimal))]
+        return None
+    return percent, last_digit(numeral, decimal)
 
 
 def _reconcile(entries: list[Entry], shares: list[_Share], reading: Reading) -> list[Entry]:
@@ -113,10 +118,7 @@ def _reconcile(entries: list[Entry], shares: list[_Share], reading: Reading) -> 
 def _bounds_on_total(shares: list[_Share]) -> tuple[float, float]:
     """Each printed percentage bounds the tool's own total from both sides."""
     lost_decimals = all(share.percent.is_integer() for share in shares)  # as in some locales
-    low, high = 0.0, math.inf
-    for entry, percent, digit in shares:
-        error = 1.0 if lost_decimals else digit
-        low = max(low, 100 * entry.time_s * (1 - _TIME_ROUNDING) / (percent + error))
-        if percent > error:
-            high = min(high, 100 * entry.time_s * (1 + _TIME_ROUNDING) / (percent - error))
-    return low, high
+    rows = [(100 * entry.time_s, percent, 1.0 if lost_decimals else digit) for entry, percent, digit in shares]
+    low = max(time / (percent + error) for time, percent, error in rows)
+    high = min((time / (percent - error) for time, percent, error in rows if percent > error), default=math.inf)
+    return low * (1 - _TIME_ROUNDING), high * (1 + _TIME_ROUNDING)
