@@ -2,16 +2,37 @@
 
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from analysis.api import Comparisons, History, Summary, compare, history, summarize
-from analysis.model.errors import InputError
-from analysis.model.logs import Logs
-from analysis.readers.load import load
-from analysis.results.comparison import Comparison
+if TYPE_CHECKING:
+    from analysis.api import (
+        Comparison,
+        Comparisons,
+        History,
+        InputError,
+        Logs,
+        Summary,
+        compare,
+        history,
+        load,
+        summarize,
+    )  # fmt: skip
 
 __all__ = [
     "Comparison", "Comparisons", "History", "InputError", "Logs", "Summary", "compare", "history", "load", "summarize",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    """The API is imported when first used, so that `__main__` can set the process up before that."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("analysis.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 if "ipykernel" in sys.modules:  # in a notebook, results show as short views and advice is worded in keywords
     import_module("analysis.notebook")

@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any
 
 from analysis.metrics.compare.gate import Limits
+from analysis.model.errors import InputError
 from analysis.model.logs import Logs, combine
 from analysis.model.wording import as_list
 from analysis.present.renderers import history_json, json_data
@@ -12,7 +13,13 @@ from analysis.readers.load import load
 from analysis.readers.reread import reread, reread_as_runs
 from analysis.results import comparisons, summary
 from analysis.results import history as histories
+from analysis.results.comparison import Comparison
 from analysis.results.options import CompareOptions, Options
+
+__all__ = [
+    "Comparison", "Comparisons", "History", "InputError", "Logs", "Summary", "Texts", "compare", "history", "load",
+    "summarize",
+]  # fmt: skip
 
 Source = Logs | str | PathLike[str]
 Texts = str | Sequence[str]

@@ -1,7 +1,6 @@
 """The `benchbook` command. Jupyter and the plotting libraries are imported only when a page is asked for."""
 
 import argparse
-import gc
 import io
 import json
 import os
@@ -34,15 +33,12 @@ _COMPARE_OPTIONS = (
 _HISTORY_OPTIONS = (*_SUMMARY_OPTIONS, "order", "higher_is_better", "fail_if_slower", "thresholds", "recent")
 _TEMPLATE_OPTIONS = ("logs", "unit", "rules", "top_n")
 _WIDEST_TEXT = 120  # longer lines are hard to read
-_OBJECTS_BETWEEN_SWEEPS = 100_000  # rows form no circles, and Python's 700 has a large table swept over and over
 
 Parsed = dict[tuple[str, ...], Logs]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status. Only a failed gate gives 1, which Python would give for any fault."""
-    gc.freeze()  # sweeping what the imports made, again and at exit, would take a tenth of a short run
-    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
     arguments = build_parser().parse_args(argv)
     commands = {"summary": _summary, "compare": _compare, "history": _history, "inspect": _inspect, "report": _report}
     try:

@@ -51,6 +51,8 @@ class _Part(NamedTuple):
 
 
 def _large_parts(rows: pd.DataFrame, totals: pd.DataFrame, least_share: float) -> Iterator[_Part]:
+    if rows.empty:
+        return
     times = rows.groupby("profile_id", sort=False)["time_s"].sum()
     large = times.index[(times >= least_share * totals["gpu_time_s"].reindex(times.index)) & (times > 0)]
     names: dict[int, dict[str, None]] = {profile: {} for profile in large}
@@ -125,6 +127,8 @@ def _whole_graphs(kernels: pd.DataFrame, totals: pd.DataFrame) -> Iterator[Findi
 
 def _missing_graphs(kernels: pd.DataFrame, totals: pd.DataFrame) -> Iterator[Finding]:
     host = kernels[kernels["kind"] == "host"].astype({"name": str})
+    if not host["name"].str.contains("GraphLaunch").any():
+        return
 
     def of_host_calls(pattern: str, column: str = "calls") -> pd.Series:
         rows = host[host["name"].str.contains(pattern)]

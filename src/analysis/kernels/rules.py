@@ -116,7 +116,8 @@ def _has_words(rule: Rule, part: str) -> bool:
 def _compiled_words(words: tuple[str, ...]) -> re.Pattern[str]:
     """Any of these as whole words, written apart or together."""
     alternatives = "|".join(words).replace(" ", " ?")
-    return _compiled(f"(?<![a-z])(?:{alternatives})(?![a-z])")
+    flags = re.NOFLAG if alternatives.islower() else re.IGNORECASE  # a name's words are lower case, and it is slow
+    return re.compile(f"(?<![a-z])(?:{alternatives})(?![a-z])", flags)
 
 
 @cache

@@ -133,4 +133,6 @@ def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _with_ids_from(logs: Logs, first: int) -> Logs:
+    if not first:
+        return logs
     return logs._with_each_profile_table(lambda table: table.assign(profile_id=table["profile_id"] + first))

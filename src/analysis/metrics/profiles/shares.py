@@ -1,5 +1,6 @@
 """Where a profile's time goes. GPU time is kernels, copies, graphs and what a cut table leaves unlisted."""
 
+import numpy as np
 import pandas as pd
 
 from analysis.model.logs import Logs
@@ -21,9 +22,9 @@ def host_rows(kernels: pd.DataFrame) -> pd.DataFrame:
 
 def with_shares(rows: pd.DataFrame) -> pd.DataFrame:
     """Add each row's share of its profile, and put the largest first."""
-    by_profile = rows.groupby("profile_id", sort=False)
-    rows = rows.assign(share=rows["time_s"] / by_profile["time_s"].transform("sum"), order=by_profile.ngroup())
-    return rows.sort_values(["order", "time_s"], ascending=[True, False]).drop(columns="order").reset_index(drop=True)
+    share = rows["time_s"] / rows["time_s"].groupby(rows["profile_id"], sort=False).transform("sum")
+    order = np.lexsort([-rows["time_s"].to_numpy(float), pd.factorize(rows["profile_id"])[0]])
+    return rows.assign(share=share).take(order).reset_index(drop=True)
 
 
 def by_category(rows: pd.DataFrame) -> pd.DataFrame:
@@ -43,19 +44,18 @@ def over_all_profiles(rows: pd.DataFrame) -> pd.DataFrame:
 
 def profile_totals(logs: Logs) -> pd.DataFrame:
     """The profiles, with `gpu_time_s`, `kernel_time_s`, `tensor_core_s` and `unlisted_s`."""
-    kernels = logs.kernels
-
-    def time_where(mask: pd.Series) -> pd.Series:
-        sums = kernels[mask.fillna(False)].groupby("profile_id")["time_s"].sum()
-        return logs.profiles["profile_id"].map(sums).astype(float)
-
-    kernel_time = time_where(kernels["kind"] == "kernel")
-    return logs.profiles.assign(
-        gpu_time_s=time_where(kernels["kind"] != "host"),
-        kernel_time_s=kernel_time,
-        tensor_core_s=time_where(kernels["tensor_core"]).fillna(kernel_time * 0),
-        unlisted_s=time_where(kernels["kind"] == "unlisted").fillna(0),
-    )
+    kernels, kind = logs.kernels, logs.kernels["kind"].to_numpy()
+    masks = {
+        "gpu_time_s": kind != "host",
+        "kernel_time_s": kind == "kernel",
+        "tensor_core_s": kernels["tensor_core"].to_numpy(bool, na_value=False),
+        "unlisted_s": kind == "unlisted",
+    }
+    time_s = kernels["time_s"].to_numpy(float)
+    times = pd.DataFrame({name: np.where(mask, time_s, np.nan) for name, mask in masks.items()})
+    sums = times.groupby(kernels["profile_id"].to_numpy()).sum(min_count=1)
+    totals = logs.profiles.join(sums, on="profile_id")
+    return totals.fillna({"tensor_core_s": totals["kernel_time_s"] * 0, "unlisted_s": 0})
 
 
 def tensor_core_share(rows: pd.DataFrame) -> float:
