@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
 from benchmarks.history import history
-from benchmarks.measuring import Command, Cost, measure
+from benchmarks.measuring import QUICK_ROUNDS, Command, Cost, joint_megabytes, measure
 
 BIN = Path(sys.executable).parent
 BENCHBOOK = BIN / "benchbook"
@@ -51,14 +51,12 @@ Row = tuple[str, str, str, bool]  # work, target, measured, met
 def trace(folder: Path) -> Iterator[Row]:
     summary = checked(folder / "trace.json", inputs.write_trace(folder / "trace.json", 300))
     ours, theirs = measure(summary, [hta_python(), "-c", HTA, summary[-1]])
-    faster, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
-    measured = f"{ours}; HTA {theirs}: {faster:.1f}× faster in {memory:.0%}"
-    yield (
-        f"A {megabytes(summary)} MB trace",
-        "15× faster than HTA, in 20% of its memory",
-        measured,
-        faster >= 15 and memory <= 0.2,
-    )
+    faster, joint = theirs.seconds / ours.seconds, max(ours.megabytes, joint_megabytes(summary))
+    measured = f"{ours}; HTA {theirs}: {faster:.1f}× faster"
+    yield f"A {megabytes(summary)} MB trace", "15× faster than HTA", measured, faster >= 15
+    yield "That trace on two cores", "An aim of 30×", f"{faster:.1f}×", faster >= 30
+    share = joint / theirs.megabytes
+    yield "Its memory, with all workers", "20% of HTA's", f"{joint:.0f} MB: {share:.0%}", share <= 0.2
     yield page("that trace", summary, folder)
 
 
@@ -67,8 +65,9 @@ def huge(folder: Path) -> Iterator[Row]:
         checked(path, inputs.write_trace(path, size)) for path, size in ((folder / "a", 300), (folder / "b", 3000))
     )
     tenth, whole = measure(small, large)
-    met = whole.megabytes < 1000 and whole.seconds <= 12 * tenth.seconds
-    yield "A 3 GB trace", "Under 1 GB; 12× the time of 300 MB", f"{whole}: {whole.seconds / tenth.seconds:.1f}×", met
+    yield scaling("A 3 GB trace", tenth, whole)
+    joint = max(whole.megabytes, joint_megabytes(large))
+    yield "Its memory, with all workers", "Under 1 GB", f"{joint:.0f} MB", joint < 1000
     yield page("that trace", large, folder)
     total = inputs.write_trace(folder / "b", 3000, one_line=True)
     with (folder / "b").open("rb") as plain, gzip.open(folder / "c", "wb", compresslevel=3) as packed:
@@ -96,11 +95,23 @@ def csv(folder: Path) -> Iterator[Row]:
 
 def text(folder: Path) -> Iterator[Row]:
     tenth, whole = (checked(folder / f"{n}.log", inputs.write_text_log(folder / f"{n}.log", n)) for n in (10, 100))
-    small, large, floor = measure(tenth, whole, [sys.executable, "-c", EACH_LINE, whole[-1]])
+    small, large, floor = measure(tenth, whole, [sys.executable, "-c", EACH_LINE, whole[-1]], rounds=QUICK_ROUNDS)
     yield beside_floor("A 100 MB text log", large, floor, 3, "a regular expression on each line")
     yield "That log's memory", "Under 300 MB", str(large), large.megabytes < 300
     yield scaling("That log", small, large)
     yield page("that log", whole, folder)
+
+
+def long(folder: Path) -> Iterator[Row]:
+    """Both logs hold about as many tables, so they differ only in what is left behind."""
+    short, whole = (
+        checked(folder / f"{size}.log", inputs.write_text_log(folder / f"{size}.log", size, steps=100 * size))
+        for size in (200, 2000)
+    )
+    small, large = measure(short, whole, rounds=1)
+    yield scaling("A 2 GB text log", small, large)
+    measured = f"{large.megabytes:.0f} MB; a tenth {small.megabytes:.0f} MB"
+    yield "Its memory", "Follows the data, not the size", measured, large.megabytes < 1.5 * small.megabytes
 
 
 def cases(folder: Path) -> Iterator[Row]:
@@ -111,24 +122,30 @@ def cases(folder: Path) -> Iterator[Row]:
         commands.append([BENCHBOOK, "compare", old, new])
     result = json.loads(subprocess.check_output([*commands[0], "--format", "json"]))
     assert math.isclose(result["comparisons"][0]["speedup"]["geomean"], 1.1, rel_tol=0.005)
-    small, large, floor = measure(*commands, [sys.executable, "-c", BARE_TEST, *commands[1][-2:]])
+    small, large, floor = measure(*commands, [sys.executable, "-c", BARE_TEST, *commands[1][-2:]], rounds=QUICK_ROUNDS)
     yield beside_floor("Comparing 10,000 cases of 10 repeats", large, floor, 2, "`read_csv` and `mannwhitneyu`")
     yield scaling("That comparison", small, large)
     yield page("that comparison", commands[1], folder)
 
 
 def files(folder: Path) -> Iterator[Row]:
-    for run in range(2000):
-        inputs.write_cases(folder / f"run{run}.csv", 1, 1 + run / 1e6)
-    ours, floor = measure([BENCHBOOK, "summary", folder], [sys.executable, "-c", EACH_CSV, folder])
-    yield beside_floor("A folder of 2,000 small CSV files", ours, floor, 3, "`read_csv` on each")
+    for job, runs in (("tenth", 200), ("all", 2000)):
+        (folder / job).mkdir()
+        for run in range(runs):
+            inputs.write_cases(folder / job / f"run{run}.csv", 1, 1 + run / 1e6)
+    tenth, whole = ([BENCHBOOK, "summary", folder / job] for job in ("tenth", "all"))
+    small, large, floor = measure(tenth, whole, [sys.executable, "-c", EACH_CSV, whole[-1]])
+    yield beside_floor("A folder of 2,000 small CSV files", large, floor, 3, "`read_csv` on each")
+    yield scaling("That folder", small, large)
 
 
 def small(folder: Path) -> Iterator[Row]:
     summary: Command = [BENCHBOOK, "summary", SMALL_LOG]
-    ours, floor = measure(summary, [sys.executable, "-c", "import pandas"], rounds=11)
+    ours, floor = measure(summary, [sys.executable, "-c", "import pandas"], rounds=2 * QUICK_ROUNDS)
     yield beside_floor("A small log", ours, floor, 1.6, "`import pandas`")
-    ours, floor = measure([*summary, "-o", folder / "report"], [sys.executable, "-c", BARE_PAGE, folder / "a.png"])
+    ours, floor = measure(
+        [*summary, "-o", folder / "report"], [sys.executable, "-c", BARE_PAGE, folder / "a.png"], rounds=QUICK_ROUNDS
+    )
     yield beside_floor("The page for that log", ours, floor, 1.8, "importing its libraries and saving one plot")
 
 
@@ -211,7 +228,8 @@ def hta_python() -> Path:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (trace, huge, sqlite, csv, text, cases, files, small, site, ranks, history)
+        part.__name__: part
+        for part in (trace, huge, sqlite, csv, text, long, cases, files, small, site, ranks, history)
     }
     if unknown := set(sys.argv[1:]) - set(parts):
         raise SystemExit(f"No part is called {', '.join(unknown)}. The parts are {', '.join(parts)}.")

@@ -85,13 +85,13 @@ def write_launch_csv(path: Path, rows: int) -> float:
     return total_ns * 1e-9
 
 
-def write_text_log(path: Path, megabytes: int) -> float:
-    """A training log with an nvprof summary after every few thousand lines."""
+def write_text_log(path: Path, megabytes: int, steps: int = 2000) -> float:
+    """A training log with an nvprof summary after every so many lines."""
     rng, total_us = random.Random(0), 0
     with path.open("w") as file:
         while file.tell() < megabytes * 1e6:
             file.writelines(
-                f"step {step} loss {rng.random():.4f} lr 0.001 items 4096 cache warm\n" for step in range(2000)
+                f"step {step} loss {rng.random():.4f} lr 0.001 items 4096 cache warm\n" for step in range(steps)
             )
             times = sorted((rng.randint(100, 999) for _ in _KERNELS), reverse=True)
             file.write("==7== Profiling result:\nTime(%)      Time     Calls       Avg       Min       Max  Name\n")

@@ -4,11 +4,15 @@ import os
 import statistics
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 Command = list[str | Path]
 ROUNDS = int(os.environ.get("ROUNDS", "3"))  # `make bench ROUNDS=1` is rougher, and three times as quick
+QUICK_ROUNDS = 5 * ROUNDS  # for jobs of a few seconds, which a busy machine sways most
 
 
 class Cost(NamedTuple):
@@ -23,6 +27,16 @@ def measure(*commands: Command, rounds: int = ROUNDS) -> list[Cost]:
     """The median cost of each command. They take turns, so that a busy machine slows them alike."""
     runs = [[_run(command) for command in commands] for _ in range(rounds)]
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*runs, strict=True)]
+
+
+def joint_megabytes(command: Command) -> float:
+    """The peak of a process and its workers together, with shared pages counted once. Sampling slows it down."""
+    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(True)]))
+        time.sleep(0.02)
+    return peak / 1e6
 
 
 def _run(command: Command) -> Cost:
