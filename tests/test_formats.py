@@ -172,7 +172,7 @@ def test_collapsed_spaces(name, write):
     assert logs.kernels[["name", "kind", "time_s"]].equals(load(FIXTURES / name).kernels[["name", "kind", "time_s"]])
 
 
-@pytest.mark.parametrize("name", [*CSVS, "go.txt", "julia.txt", "convnet.log", "nsys-2019.txt", "kineto.json"])
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.iterdir()))
 def test_a_cut_in_mid_number_never_passes_silently(name, write):
     text = (FIXTURES / name).read_text("utf-8")
     whole = load(FIXTURES / name)

@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from analysis.readers.files import LogFile
-from analysis.readers.reading import Reading, remark
+from analysis.readers.reading import MAY_BE_CUT, Reading, remark
 from analysis.readers.text.document import Document
 from analysis.readers.text.skim import skim
 
@@ -141,7 +141,15 @@ def _read_text(document: Document) -> list[Reading]:
         section.rank = document.ranks.get(section.line, section.rank)
     for reading in readings:
         reading.lines = document.line_ranges(reading.taken)
+    _note_cut_number(readings, document)
     return [reading for reading in readings if reading.has_data or reading.notes]
+
+
+def _note_cut_number(readings: list[Reading], document: Document) -> None:
+    """A row that breaks off early may look like other output to its reader, and whatever followed it is lost."""
+    line, with_data = document.line_cut_in_a_number(), [reading for reading in readings if reading.has_data]
+    if line and with_data and not any(note.line == line for reading in readings for note in reading.notes):
+        with_data[-1].note(MAY_BE_CUT, line)
 
 
 def _read_level(level: Level, content: LogFile | Document, lowered: str) -> list[Reading]:

@@ -33,6 +33,7 @@ class Document:
         self.raw = _split_lines(text)
         self.numbers = numbers or range(1, len(self.raw) + 1)
         self._cut_line = None if text.endswith(("\n", "\r")) else self.numbers[-1]
+        self._ends_in_digit = text[-1:].isdigit()
         self.lines, tags = strip_prefixes(self.raw)
         self.ranks: dict[int, int] = {}  # by line number, where several ranks wrote
         if len(set(tags.values())) > 1:
@@ -91,6 +92,10 @@ class Document:
     def is_cut_at(self, index: int) -> bool:
         """Whether the file ends inside this line."""
         return self.numbers[index] == self._cut_line
+
+    def line_cut_in_a_number(self) -> int | None:
+        """The number of the last line, if the file ends in a digit."""
+        return self._cut_line if self._ends_in_digit else None
 
     def line_ranges(self, taken: Iterable[range]) -> list[range]:
         """Ranges of indexes as ranges of line numbers."""
