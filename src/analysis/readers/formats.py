@@ -47,7 +47,7 @@ FORMATS = [
     Format("launch trace", Level.STREAM, "profilers.launches:read_stream", ("duration", "begin", "timestamp")),
     Format("asv results", Level.STREAM, "stores.asv:read", ('"commit_hash"', '"param_names"', '"machine"')),
     Format("github-action-benchmark", Level.STREAM, "stores.github_action:read", ("benchmark_data", '"benches"')),
-    Format("table", Level.STREAM, "tables.workbook:read", ("[content_types].xml", "docprops/", "xl/")),
+    Format("table", Level.STREAM, "tables.locate.workbook:read", ("[content_types].xml", "docprops/", "xl/")),
     Format("Google Benchmark", Level.JSON, "benchmarks.google_benchmark:read", ('"real_time"',)),
     Format("pytest-benchmark", Level.JSON, "benchmarks.pytest_benchmark:read", ('"fullname"',)),
     Format("nvbench", Level.JSON, "benchmarks.nvbench:read", ('"states"',)),
@@ -99,7 +99,7 @@ FORMATS = [
     Format("Criterion", Level.TEXT, "benchmarks.criterion:read", ("time: [", "time:   [", "ns/iter (", "panicked at")),
     Format("timeit", Level.TEXT, "benchmarks.timeit:read", ("per loop",)),
     Format("unknown variant", Level.UNKNOWN_VARIANT, "unknown_variants:read", _SIGNS_OF_TOOLS),
-    Format("table", Level.GENERAL, "tables.read:read"),
+    Format("table", Level.GENERAL, "tables.locate.read:read"),
 ]
 
 

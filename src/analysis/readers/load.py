@@ -14,9 +14,9 @@ from analysis.readers.duplicates import find_duplicates
 from analysis.readers.jobs import Job, Refusal
 from analysis.readers.paths import by_run, files_at
 from analysis.readers.reading import Reading
+from analysis.readers.tables.columns.overrides import parse_overrides
+from analysis.readers.tables.columns.run_columns import run_columns
 from analysis.readers.tables.interpret import decide, read_tables, tables_of
-from analysis.readers.tables.overrides import parse_overrides
-from analysis.readers.tables.run_columns import run_columns
 from analysis.readers.tidy.logs import Contents, Origin, build_logs
 from analysis.readers.workers import run_jobs
 

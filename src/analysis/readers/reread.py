@@ -8,11 +8,11 @@ from analysis.model.errors import InputError
 from analysis.model.logs import Logs
 from analysis.model.wording import listing
 from analysis.readers.reading import Reading
-from analysis.readers.tables.evidence import Family, Role
+from analysis.readers.tables.columns.evidence import Family, Role
+from analysis.readers.tables.columns.overrides import Override, parse_overrides
+from analysis.readers.tables.columns.run_columns import run_columns
 from analysis.readers.tables.interpret import account_of, decide, open_questions, read_tables, tables_of
-from analysis.readers.tables.long import Table
-from analysis.readers.tables.overrides import Override, parse_overrides
-from analysis.readers.tables.run_columns import run_columns
+from analysis.readers.tables.rows.long import Table
 from analysis.readers.tables.sheet import Sheet
 from analysis.readers.tidy.logs import Origin, case_tables
 

@@ -1,1 +1,1 @@
-"""Anyone's table: find it, give each column a role, and make it long."""
+"""Anyone's table: `locate` it, give its `columns` roles, and make its `rows`. `interpret` runs the last two."""

@@ -9,12 +9,12 @@ from analysis.model.accounts import GENERAL_TABLE, Account, ColumnAccount
 from analysis.model.notes import Note
 from analysis.model.vocabulary import is_numbered
 from analysis.readers.reading import Reading
-from analysis.readers.tables.evidence import Decision, Family, Field, Role, families
-from analysis.readers.tables.long import Table, make_long
-from analysis.readers.tables.measures import Measure, describe_measures
-from analysis.readers.tables.overrides import Override
-from analysis.readers.tables.ratios import check_ratios
-from analysis.readers.tables.roles import assign_roles
+from analysis.readers.tables.columns.evidence import Decision, Family, Field, Role, families
+from analysis.readers.tables.columns.overrides import Override
+from analysis.readers.tables.columns.ratios import check_ratios
+from analysis.readers.tables.columns.roles import assign_roles
+from analysis.readers.tables.rows.long import Table, make_long
+from analysis.readers.tables.rows.measures import Measure, describe_measures
 from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.tables.values import CLOCK
 

@@ -15,9 +15,9 @@ from analysis.model.labels import Labelled, label_names
 from analysis.model.logs import Logs, stack
 from analysis.model.notes import Note
 from analysis.readers.reading import CaseRow, Failure, Measurement, Reading, Setting
+from analysis.readers.tables.columns.overrides import Override
 from analysis.readers.tables.interpret import account_of
-from analysis.readers.tables.long import Table
-from analysis.readers.tables.overrides import Override
+from analysis.readers.tables.rows.long import Table
 from analysis.readers.tables.sheet import Sheet
 from analysis.readers.tidy.profiles import Kernel, Profile, kernel_table
 

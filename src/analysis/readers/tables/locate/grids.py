@@ -6,8 +6,8 @@ from itertools import islice
 
 from analysis.model import units
 from analysis.model.vocabulary import mentions
-from analysis.readers.tables.collapsed import CollapsedLayout, collapsed_header
-from analysis.readers.tables.headers import upper_row
+from analysis.readers.tables.locate.collapsed import CollapsedLayout, collapsed_header
+from analysis.readers.tables.locate.headers import upper_row
 from analysis.readers.tables.values import has_value, is_broken, names_a_measure, read_cell, stands_for_a_result
 from analysis.readers.text.cells import ALIGNED, COLLAPSED, cells_by_position, delimiter_of, split, split_header
 from analysis.readers.text.document import Document, is_decoration

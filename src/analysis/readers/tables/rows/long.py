@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of, mentions
 from analysis.readers.reading import QUOTED_CHARACTERS, Measurement, Reading
-from analysis.readers.tables.cases import row_labels
-from analysis.readers.tables.evidence import Decision, Role
-from analysis.readers.tables.measures import Measure
-from analysis.readers.tables.outcomes import Outcome, outcome_of
+from analysis.readers.tables.columns.evidence import Decision, Role
+from analysis.readers.tables.columns.outcomes import Outcome, outcome_of
+from analysis.readers.tables.rows.cases import row_labels
+from analysis.readers.tables.rows.measures import Measure
 from analysis.readers.tables.sheet import MULTIPLIERS, Column, Sheet
 from analysis.readers.tables.values import CLOCK, Cell, is_broken, is_missing
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 
 from analysis.model.vocabulary import is_one_of, without
-from analysis.readers.tables.evidence import Field, Role, families
-from analysis.readers.tables.overrides import Override
+from analysis.readers.tables.columns.evidence import Field, Role, families
+from analysis.readers.tables.columns.overrides import Override
 from analysis.readers.tables.sheet import Sheet
 
 _PYTHON = re.compile(r"[23]\.\d\d?")
-_EPOCH_SECONDS = 1e9  # a "time" past this is a date
 
 
 def run_columns(sheets: Sequence[Sheet], given: Sequence[Override], order: str | None = None) -> list[Override]:
@@ -40,4 +39,4 @@ def _is_date(field: Field) -> bool:
         return True
     if not field.is_numeric:
         return is_one_of(without(field.header, "time"), "moment")
-    return field.says("time", "moment") and min(field.numbers, default=0) > _EPOCH_SECONDS and not field.unit
+    return field.holds_epochs

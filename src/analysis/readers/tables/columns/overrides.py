@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from analysis.model import units
 from analysis.model.errors import InputError
-from analysis.readers.tables.evidence import Field, Role
+from analysis.readers.tables.columns.evidence import Field, Role
 
 _ROLES = (Role.LABEL, Role.REPEAT, Role.IGNORE, Role.TIME, Role.RATE, Role.VALUE)
 

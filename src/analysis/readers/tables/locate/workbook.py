@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.readers import files
 from analysis.readers.files import LogFile
 from analysis.readers.reading import Reading
-from analysis.readers.tables.read import read_grids
+from analysis.readers.tables.locate.read import read_grids
 from analysis.readers.text.document import Document
 
 

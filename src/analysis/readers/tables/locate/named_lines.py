@@ -8,7 +8,7 @@ from typing import NamedTuple
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of, mentions, without, word_in
 from analysis.readers.reading import Reading
-from analysis.readers.tables.measures import statistic_in
+from analysis.readers.tables.rows.measures import statistic_in
 from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.tables.values import CLOCK, is_broken, read_cell
 from analysis.readers.text.document import Document, is_decoration

@@ -4,10 +4,10 @@ import re
 
 from analysis.readers.duplicates import find_duplicates
 from analysis.readers.reading import QUOTED_CHARACTERS, Reading, remark
-from analysis.readers.tables.find import find_grids
-from analysis.readers.tables.from_grid import read_grid
-from analysis.readers.tables.named_lines import read_named_lines, read_pairs
-from analysis.readers.tables.records import read_records
+from analysis.readers.tables.locate.from_grid import read_grid
+from analysis.readers.tables.locate.grids import find_grids
+from analysis.readers.tables.locate.named_lines import read_named_lines, read_pairs
+from analysis.readers.tables.locate.records import read_records
 from analysis.readers.text.cells import COLLAPSED
 from analysis.readers.text.crashes import read_crash
 from analysis.readers.text.document import Document

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from analysis.model import units
 from analysis.model.vocabulary import mentions
-from analysis.readers.tables.outcomes import Kind, kind_of
+from analysis.readers.tables.columns.outcomes import Kind, kind_of
 from analysis.readers.tables.sheet import Column, Sheet
 
 _ROUND_DIGITS = 2  # people choose settings such as 250 and 0.05...
 _ROUND_MULTIPLE = 16  # ...or 384 and 4096
 _MOST = 0.75
+_EPOCH_SECONDS = 1e9  # a "time" past this is a date
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?([T _].{0,30})?|\d\d?[-/.]\d\d?[-/.]\d{4}( .{0,30})?")
 
 
@@ -109,6 +110,11 @@ class Field:
     def holds_dates(self) -> bool:
         """Whether every cell is a date."""
         return bool(self.sample) and all(map(_DATE.fullmatch, self.sample))
+
+    @property
+    def holds_epochs(self) -> bool:
+        """Whether it is named as a time, but counts from 1970."""
+        return self.says("time", "moment") and min(self.numbers, default=0) > _EPOCH_SECONDS and not self.unit
 
     @property
     def metric(self) -> str:

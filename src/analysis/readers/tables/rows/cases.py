@@ -5,7 +5,7 @@ from collections import Counter
 
 from analysis.model.errors import InputError
 from analysis.readers.reading import Reading
-from analysis.readers.tables.measures import Measure
+from analysis.readers.tables.rows.measures import Measure
 from analysis.readers.tables.sheet import Column, Sheet
 
 _LEADING_COLUMNS = 3  # only these are left blank to mean "as above"

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from analysis.model.wording import number
 from analysis.readers.reading import Reading
-from analysis.readers.tables.headers import upper_row
+from analysis.readers.tables.locate.headers import upper_row
 from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.tables.values import has_value, is_missing, read_cell
 from analysis.readers.text.grid import SAMPLED_ROWS, Grid, Row

@@ -7,9 +7,9 @@ from itertools import combinations
 
 from analysis.model import units
 from analysis.model.vocabulary import is_numbered, mentions, without, word_in
-from analysis.readers.tables.evidence import MAIN_ROLES, Decision, Role
+from analysis.readers.tables.columns.evidence import MAIN_ROLES, Decision, Role
+from analysis.readers.tables.columns.signs.kinds import stem_of
 from analysis.readers.tables.sheet import MOST_ROWS, Column, Sheet, have_one_magnitude
-from analysis.readers.tables.signs import stem_of
 from analysis.readers.tables.values import CLOCK
 
 _RANKS = {"min": 0, "": 1, "mean": 1, "median": 1, "max": 2}  # in the order in which their values must stand

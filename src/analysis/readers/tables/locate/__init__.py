@@ -1,0 +1,1 @@
+"""From a text or a workbook to sheets: tables as they were written."""

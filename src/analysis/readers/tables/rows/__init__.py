@@ -1,0 +1,1 @@
+"""From a sheet whose columns have roles to measurements and failures."""
