@@ -12,7 +12,7 @@ from analysis.readers.tables.columns.evidence import Family, Role
 from analysis.readers.tables.columns.overrides import Override, parse_overrides
 from analysis.readers.tables.columns.run_columns import run_columns
 from analysis.readers.tables.interpret import account_of, decide, open_questions, read_tables, tables_of
-from analysis.readers.tables.rows.long import Table
+from analysis.readers.tables.rows.table import Table
 from analysis.readers.tables.sheet import Sheet
 from analysis.readers.tidy.logs import Origin, case_tables
 

@@ -13,8 +13,9 @@ from analysis.readers.tables.columns.evidence import Decision, Family, Field, Ro
 from analysis.readers.tables.columns.overrides import Override
 from analysis.readers.tables.columns.ratios import check_ratios
 from analysis.readers.tables.columns.roles import assign_roles
-from analysis.readers.tables.rows.long import Table, make_long
+from analysis.readers.tables.rows.long import make_long
 from analysis.readers.tables.rows.measures import Measure, describe_measures
+from analysis.readers.tables.rows.table import Table
 from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.tables.values import CLOCK
 

@@ -32,6 +32,11 @@ class Cell(msgspec.Struct, frozen=True, gc=False):
     spread: float | None = None
     spread_unit: str = ""
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has no unit, spread or minus sign."""
+        return not self.unit and self.spread is None and self.value >= 0
+
 
 def read_cell(text: str, decimal: str = ".") -> Cell | None:
     """A number with what people put around it: `1532.8 ± 13.5`, `12 ms (1.2x)`, `1.46× 🚀`, `1:02.5`."""

@@ -13,6 +13,7 @@ from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
 
 Shape = TypeVar("Shape")
+OBJECT_START = re.compile(r'^[ \t]{0,80}(?=\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)  # or a list of them
 _START = re.compile(r'^[ \t]{0,80}((?:\[\s{0,200}){0,2}\{\s{0,200}")', re.MULTILINE)
 _NAME_REACH = 1 << 20  # characters from one name to the next; it bounds the cost of a name that is not found
 _WRAPPER_DEPTH = 8

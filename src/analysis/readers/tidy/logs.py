@@ -17,7 +17,7 @@ from analysis.model.notes import Note
 from analysis.readers.reading import CaseRow, Failure, Measurement, Reading, Setting
 from analysis.readers.tables.columns.overrides import Override
 from analysis.readers.tables.interpret import account_of
-from analysis.readers.tables.rows.long import Table
+from analysis.readers.tables.rows.table import Table
 from analysis.readers.tables.sheet import Sheet
 from analysis.readers.tidy.profiles import Kernel, Profile, kernel_table
 

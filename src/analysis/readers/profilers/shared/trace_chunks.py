@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 
 from analysis.model.errors import InputError
+from analysis.readers.text.json_objects import OBJECT_START
 
 MAX_EVENT_LENGTH = 32 << 20
 
 Chunk = TypeVar("Chunk")
 REOPENING = '{"traceEvents":['
-_START = re.compile(r'^[ \t]{0,80}(?=\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)
 _SIGNATURE = re.compile(r'"traceEvents"|"ph"\s{0,9}:\s{0,9}"')
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 BOUNDARY = re.compile(r"\}\s{0,200},\s{0,200}(?=\{)")
@@ -29,7 +29,7 @@ _TRIES_A_WINDOW = 3
 def find_trace(text: str, position: int = 0) -> int | None:
     """Where the next trace begins. Other tools' JSON before it is passed over."""
     signature = _SIGNATURE.search(text, position)
-    while signature and (start := _START.search(text, position, signature.end())):
+    while signature and (start := OBJECT_START.search(text, position, signature.end())):
         try:
             position = json.JSONDecoder().raw_decode(text[: signature.start()], start.end())[1]
         except (ValueError, RecursionError):

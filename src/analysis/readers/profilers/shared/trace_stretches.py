@@ -38,12 +38,12 @@ class Stretch(NamedTuple):
 def stretches_of(file: files.LogFile) -> list[Stretch]:
     """All of a file that is one trace, about a block at a time."""
     is_bare_array = file.head.lstrip().startswith("[")
-    start, opening = 0, REOPENING.removesuffix("[") * is_bare_array
-    stretches = []
+    opening, last_closing = (REOPENING.removesuffix("["), "}") if is_bare_array else ("", "")
+    stretches, start = [], 0
     for event_end, next_event in _cuts(file.path):
         stretches.append(Stretch(file.path, start, event_end, opening, "]}"))
         start, opening = next_event, REOPENING
-    return [*stretches, Stretch(file.path, start, file.path.stat().st_size, opening, "}" * is_bare_array)]
+    return [*stretches, Stretch(file.path, start, file.path.stat().st_size, opening, last_closing)]
 
 
 def _cuts(path: Path) -> Iterator[tuple[int, int]]:

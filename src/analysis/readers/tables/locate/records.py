@@ -11,9 +11,10 @@ from analysis.readers.reading import Reading
 from analysis.readers.tables.sheet import Column, Sheet
 from analysis.readers.tables.values import names_a_measure
 from analysis.readers.text.document import Document
+from analysis.readers.text.json_objects import OBJECT_START
 
-_START = re.compile(r'^[ \t]{0,80}(?=\{\s{0,200}"|\[\s{0,200}\{)', re.MULTILINE)
 _MAY_START = re.compile(r'^(?=.*")(?=.*\{)|^\s*[{\[]\s*$')
+_REST_OF_LINE = re.compile(".*")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)  # numbers keep their spelling
 _DEEPEST = 3  # levels of nested objects that become columns
@@ -25,7 +26,7 @@ def read_records(document: Document) -> Iterator[Reading]:
     """One reading of all records that hold timings. Those with no timing in common are different tables."""
     if not document.search_words(_MAY_START):
         return
-    text = "\n".join(line * (not hidden) for line, hidden in zip(document.lines, document.hidden, strict=True))
+    text = "\n".join("" if hidden else line for line, hidden in zip(document.lines, document.hidden, strict=True))
     reading, rows = Reading(document.source), list[tuple[Record, int]]()
     for value, start, end, index in _values(text, document, reading):
         own = [(record, document.numbers[index + offset]) for record, offset in _records(value, text[start:end])]
@@ -43,7 +44,7 @@ def read_records(document: Document) -> Iterator[Reading]:
 def _values(text: str, document: Document, reading: Reading) -> Iterator[tuple[Any, int, int, int]]:
     """Each JSON value that starts a line, with its place in the text and its index."""
     position = index = 0
-    while start := _START.search(text, position):
+    while start := OBJECT_START.search(text, position):
         index += text.count("\n", position, start.end())
         try:
             value, position = _DECODER.raw_decode(text, start.end())
@@ -58,7 +59,7 @@ def _values(text: str, document: Document, reading: Reading) -> Iterator[tuple[A
 
 def _past_damage(text: str, start: int, error: json.JSONDecodeError, document: Document, reading: Reading) -> int:
     """A damaged line is a doubt, and a damaged list an error, if their keys speak of timings."""
-    line_end = text.find("\n", start) % (len(text) + 1)
+    line_end = _REST_OF_LINE.match(text, start).end()  # type: ignore[union-attr]
     is_one_line = text[start] == "{" and line_end - start > 1
     end = line_end if is_one_line else max(error.pos, start + 1)
     if any(map(names_a_measure, re.findall(r'"([^"]{1,80})"\s{0,9}:', text[start : min(end, start + 10_000)]))):

@@ -1,138 +1,62 @@
 """Make a table long: a measurement or a failure for each measured cell."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from analysis.model import units
 from analysis.model.vocabulary import is_one_of, mentions
 from analysis.readers.reading import QUOTED_CHARACTERS, Measurement, Reading
-from analysis.readers.tables.columns.evidence import Decision, Role
-from analysis.readers.tables.columns.outcomes import Outcome, outcome_of
-from analysis.readers.tables.rows.cases import row_labels
+from analysis.readers.tables.columns.evidence import Role
+from analysis.readers.tables.columns.outcomes import Outcome
 from analysis.readers.tables.rows.measures import Measure
-from analysis.readers.tables.sheet import MULTIPLIERS, Column, Sheet
+from analysis.readers.tables.rows.table import Row, Table, rows_of
+from analysis.readers.tables.sheet import MULTIPLIERS
 from analysis.readers.tables.values import CLOCK, Cell, is_broken, is_missing
 
 
-class _Row(msgspec.Struct, gc=False):
-    """What a row says about its own values, in columns of other roles."""
+class _Form(NamedTuple):
+    """What every bare number in a column means. Working that out for each would take most of a large table's time."""
 
-    position: int
-    line: int
-    labels: dict[str, str]
     metric: str
+    scale: float
     unit: str
     statistic: str
-    outcome: Outcome
-
-
-@dataclass
-class Table:
-    """A sheet whose columns have their roles."""
-
-    sheet: Sheet
-    decisions: dict[Column, Decision]
-    measures: list[Measure]
-    inverted: dict[str, str] = field(default_factory=dict)  # units such as s/it, and the rates that they are read as
-
-    def having(self, *roles: Role) -> list[Column]:
-        """The columns with one of these roles."""
-        return [column for column in self.sheet.columns if self.decisions[column].role in roles]
-
-    def units_of(self, measure: Measure) -> set[str]:
-        """All that a measure's values are printed in."""
-        in_rows = [text for column in self.having(Role.UNIT) for text in column.sample]
-        return {measure.unit, *in_rows, *(cell.unit for cell in measure.column.sampled_cells)} - {""}
-
-    @property
-    def has_timings(self) -> bool:
-        """Whether it surely is about speed."""
-        in_rows = [text for column in self.having(Role.METRIC) for text in column.sample]
-        printed = [unit for measure in self.measures for unit in self.units_of(measure)]
-        printed += [units.split_header(name)[1] for name in in_rows]
-        is_named = any(mentions(name, "time", "rate") for name in in_rows)
-        return (
-            is_named or any(map(units.metric_of, printed)) or any(m.metric in ("time", "rate") for m in self.measures)
-        )
 
 
 def make_long(table: Table, reading: Reading) -> None:
     """Add the table's values to the reading, row by row."""
-    rows = _rows(table, reading)
-    columns = [(each, each.column.cells, _added_labels(each), _bare_form(table, each)) for each in table.measures]
+    rows, source = rows_of(table, reading), reading.source
+    columns = [(measure, _added_labels(measure), _bare_form(table, measure)) for measure in table.measures]
     for row in rows:
         if row.outcome.failures:
             _add_counted_failures(table, row, reading)
-        for measure, cells, own_labels, form in columns:
-            cell, labels = cells[row.position], row.labels | own_labels if own_labels else row.labels
-            if form and cell and not (cell.unit or row.outcome.reason) and cell.spread is None and cell.value >= 0:
+        for measure, own_labels, form in columns:
+            labels = row.labels | own_labels if own_labels else row.labels
+            cell = measure.column.cells[row.position]
+            if form and cell and cell.is_bare and not row.outcome.reason:
                 metric, scale, unit, statistic = form
-                value = cell.value * scale
-                reading.measurements.append(
-                    Measurement(labels, metric, value, unit, statistic, reading.source, row.line)
-                )
+                measured = Measurement(labels, metric, cell.value * scale, unit, statistic, source, row.line)
+                reading.measurements.append(measured)
             else:
                 _read_cell(table, measure, row, labels, reading)
     if table.having(Role.METRIC):
         reading.main_metrics += _metrics_of_rows(reading, has_labels=bool(table.having(Role.LABEL)))
 
 
-def _bare_form(table: Table, measure: Measure) -> tuple[str, float, str, str] | None:
-    """The metric, scale, unit and statistic of any bare number in a column, unless rows have a say in them."""
-    row, cell = _Row(0, 0, {}, "", "", "", Outcome()), Cell(1, measure.unit, "1")
+def _bare_form(table: Table, measure: Measure) -> _Form | None:
+    """None if the rows have a say in it."""
+    row, cell = Row(0, 0, {}, "", "", "", Outcome()), Cell(1, measure.unit, "1")
     if table.having(Role.METRIC, Role.UNIT, Role.STATISTIC) or measure.unit in table.inverted:
         return None
     if not _suits(cell, measure, row):
         return None
     metric, statistic = _metric_and_statistic(measure, row, measure.unit, cell)
-    return metric, *units.to_base(1, measure.unit), statistic
+    return _Form(metric, *units.to_base(1, measure.unit), statistic)
 
 
-def _rows(table: Table, reading: Reading) -> list[_Row]:
-    count = len(table.sheet.lines)
-
-    def texts(role: Role) -> list[str]:
-        return next((column.texts for column in table.having(role)), [""] * count)
-
-    labels = row_labels(table.sheet, table.having(Role.LABEL), table.measures, reading)
-    metrics = _metric_names(set(texts(Role.METRIC)))
-    in_names = {name: units.split_header(name)[1] for name in metrics}
-    own_units = [unit or in_names[name] for unit, name in zip(texts(Role.UNIT), texts(Role.METRIC), strict=True)]
-    names = (metrics[name] for name in texts(Role.METRIC))
-    return list(
-        map(_Row, range(count), table.sheet.lines, labels, names, own_units, texts(Role.STATISTIC), _outcomes(table))
-    )
-
-
-def _metric_names(printed: Collection[str]) -> dict[str, str]:
-    """A row called `latency (ms)` is the metric `time`, unless another row could be that too."""
-    bare = {text: units.split_header(text)[0] or text for text in printed}
-    for metric in ("time", "rate"):
-        alike = [text for text, name in bare.items() if is_one_of(name, metric) or name == metric]
-        if len({bare[text].lower() for text in alike}) == 1:
-            bare |= dict.fromkeys(alike, metric)
-    return bare
-
-
-def _outcomes(table: Table) -> list[Outcome]:
-    """For each row, a failure of the whole run if there is one, or else any failures inside it."""
-    outcomes = [Outcome()] * len(table.sheet.lines)
-    for column in table.having(Role.STATUS):
-        kind = table.decisions[column].outcome
-        assert kind
-        own = (outcome_of(kind, column.header, text) for text in column.texts)
-        outcomes = [
-            max(pair, key=lambda each: (bool(each.reason), not each.failures))
-            for pair in zip(outcomes, own, strict=True)
-        ]
-    return outcomes
-
-
-def _add_counted_failures(table: Table, row: _Row, reading: Reading) -> None:
+def _add_counted_failures(table: Table, row: Row, reading: Reading) -> None:
     series = {(measure.group, measure.series): _added_labels(measure) for measure in table.measures if measure.is_main}
     for labels in series.values():
         reading.fail(row.labels | labels, row.outcome.reason, row.line, runs=row.outcome.failures)
@@ -142,7 +66,7 @@ def _added_labels(measure: Measure) -> dict[str, str]:
     return {name: value for name, value in (("group", measure.group), ("series", measure.series)) if value}
 
 
-def _read_cell(table: Table, measure: Measure, row: _Row, labels: dict[str, str], reading: Reading) -> None:
+def _read_cell(table: Table, measure: Measure, row: Row, labels: dict[str, str], reading: Reading) -> None:
     text, cell = measure.column.texts[row.position], measure.column.cells[row.position]
     unit = measure.unit or (row.unit if measure.is_main else "")
     if cell:
@@ -162,7 +86,7 @@ def _read_cell(table: Table, measure: Measure, row: _Row, labels: dict[str, str]
         reading.note(f"No value for {measure.column.header}.", row.line)
 
 
-def _failure_of(table: Table, measure: Measure, row: _Row) -> str:
+def _failure_of(table: Table, measure: Measure, row: Row) -> str:
     """The cell's own text; or, if it is blank, a word such as OOM under one of the row's other results."""
     text = measure.column.texts[row.position]
     if not is_missing(text):
@@ -182,7 +106,7 @@ def _with_unit(cell: Cell, column_unit: str) -> Cell:
     return cell if cell.unit else replace(cell, unit=column_unit)
 
 
-def _metric_and_statistic(measure: Measure, row: _Row, unit: str, cell: Cell | None) -> tuple[str, str]:
+def _metric_and_statistic(measure: Measure, row: Row, unit: str, cell: Cell | None) -> tuple[str, str]:
     statistic = row.statistic or measure.statistic or "sample"
     if statistic == "sample" and cell and cell.spread is not None:
         statistic = "mean"
@@ -197,7 +121,7 @@ def _metric_and_statistic(measure: Measure, row: _Row, unit: str, cell: Cell | N
     return units.metric_of(unit) or row.metric or measure.metric, statistic
 
 
-def _suits(cell: Cell, measure: Measure, row: _Row) -> bool:
+def _suits(cell: Cell, measure: Measure, row: Row) -> bool:
     """Whether the cell's unit can stand in this column. Among cells with units, a bare number has none to go by."""
     if row.metric or row.unit or not measure.is_main:
         return True
