@@ -49,6 +49,12 @@ class Sweep:
         """Whether two sides ran at the same place."""
         return bool(self.points["x"].duplicated().any())
 
+    def places_won(self) -> pd.Series:
+        """By side, how many places lie within its leads."""
+        places = self.points["x"].drop_duplicates()
+        counts = pd.Series([places.between(lead.first, lead.last).sum() for lead in self.winners])
+        return counts.groupby([lead.side for lead in self.winners]).sum()
+
 
 def find_sweeps(sides: Sequence[Side], metric: Metric, labels: pd.DataFrame) -> tuple[Sweep, ...]:
     """A sweep for each panel, if the cases with these `labels` vary along a number. One side may hold several."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.metrics.sweeps.find import Sweep
 from analysis.model.accounts import Account, merged
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs, stack
 from analysis.model.notes import Finding, Note
 from analysis.present.renderers import json_traces
-from analysis.present.views import sweeps
 from analysis.present.views.readings import reading_notes
 from analysis.results.comparison import Comparison
 from analysis.results.comparisons import Comparisons
@@ -36,7 +36,7 @@ def of_summary(summary: Summary) -> Record:
         "across": _fields(summary.across) if summary.across else None,
         "measurements": of_labelled(summary.measured),
         "groups": of_labelled(summary.group_values),
-        "sweeps": sweeps.records(summary.sweeps),
+        "sweeps": _sweeps(summary.sweeps),
         "findings": list(map(_fields, summary.findings)),
         "notes": of_notes([*summary.exclusions, *_doubts(summary.findings), *summary.notes, *reading_notes(summary)]),
         "readings": of_readings(summary.readings),
@@ -49,7 +49,7 @@ def of_comparisons(result: Comparisons) -> Record:
     untested = [Note(each.certainty) for each in result if (each.scores.data["verdict"] == "untested").any()]
     return {
         "comparisons": list(map(_comparison, result)),
-        "sweeps": sweeps.records(result.sweeps),
+        "sweeps": _sweeps(result.sweeps),
         "gate": of_gate(result.gate) if result.gate else None,
         "notes": of_notes([*result.exclusions, *own_notes, *untested, *result.notes, *reading_notes(result)]),
         "readings": of_readings(result.readings),
@@ -113,6 +113,25 @@ def _comparison(comparison: Comparison) -> Record:
         "findings": list(map(_fields, comparison.findings)),
         **json_traces.of_comparison(comparison, of_table),
     }
+
+
+def _sweeps(sweeps: Iterable[Sweep]) -> list[Record]:
+    return [
+        {
+            "label": sweep.label,
+            "moves_with": list(sweep.moves_with),
+            "labels": sweep.labels,
+            "metric": sweep.metric.name,
+            "winners": [
+                lead._replace(first=_whole(lead.first), last=_whole(lead.last))._asdict() for lead in sweep.winners
+            ],
+        }
+        for sweep in sweeps
+    ]
+
+
+def _whole(number: float) -> float:
+    return int(number) if number.is_integer() else number
 
 
 def _with_fixed_categories(rows: pd.DataFrame) -> pd.DataFrame:

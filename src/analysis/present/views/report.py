@@ -5,8 +5,10 @@ from typing import Any, Protocol
 
 from analysis.model.notes import Note
 from analysis.present.blocks import Block
-from analysis.present.views import comparison, history, summary
+from analysis.present.views.comparisons import view as comparison
+from analysis.present.views.histories import view as history
 from analysis.present.views.notes import note_blocks
+from analysis.present.views.summaries import view as summary
 from analysis.results.comparisons import Comparisons
 from analysis.results.history import History
 from analysis.results.summary import Summary

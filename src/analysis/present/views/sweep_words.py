@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-import pandas as pd
-
 from analysis.metrics.metric import Metric
 from analysis.metrics.sweeps.find import Sweep
 from analysis.metrics.sweeps.winners import Lead
@@ -104,13 +102,8 @@ def title(sweeps: Sequence[Sweep]) -> str:
     if len(leads) <= 2:
         rest = "".join(f", and {lead.side} {_range(first, lead)}" for lead in leads[1:])
         return f"{leads[0].side} is {_best(first)} for {axis_name(first)} {_range(first, leads[0])}{rest}"
-    places = first.points["x"].drop_duplicates()
-    won = (
-        pd.Series([places.between(lead.first, lead.last).sum() for lead in leads])
-        .groupby([lead.side for lead in leads])
-        .sum()
-    )
-    return f"{won.idxmax()} is {_best(first)} at {won.max()} of {len(places)} values of {axis_name(first)}"
+    won, places = first.places_won(), first.points["x"].nunique()
+    return f"{won.idxmax()} is {_best(first)} at {won.max()} of {places} values of {axis_name(first)}"
 
 
 def quantity_name(metric: Metric) -> str:

@@ -1,7 +1,7 @@
 """Sweeps as blocks: who wins where, and the curves."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from analysis.metrics.sweeps.winners import Lead
 from analysis.model.logs import stack
 from analysis.model.wording import listing, ratio
 from analysis.present.blocks import Block, Table, Text
-from analysis.present.history_charts import Curves, Frontier
+from analysis.present.sweep_charts import Curves, Frontier
 from analysis.present.views import sweep_words as words
 
 _MOST_SENTENCES = 4  # panels that are told beside the headline
@@ -47,26 +47,6 @@ def evidence(sweeps: Sequence[Sweep], top: int, brief: bool) -> Iterator[Block]:
     if blocks:
         yield Text(f"Along {words.axis_name(sweeps[0])}", "heading")
         yield from blocks
-
-
-def records(sweeps: Sequence[Sweep]) -> list[dict[str, Any]]:
-    """For JSON."""
-    return [
-        {
-            "label": sweep.label,
-            "moves_with": list(sweep.moves_with),
-            "labels": sweep.labels,
-            "metric": sweep.metric.name,
-            "winners": [
-                lead._replace(first=_whole(lead.first), last=_whole(lead.last))._asdict() for lead in sweep.winners
-            ],
-        }
-        for sweep in sweeps
-    ]
-
-
-def _whole(number: float) -> float:
-    return int(number) if number.is_integer() else number
 
 
 def _curves(sweeps: Sequence[Sweep]) -> Curves:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from analysis.model.wording import duration, quantity
 from analysis.present.blocks import shorten
-from analysis.present.history_charts import Curves, Frontier
 from analysis.present.renderers.figures import scales, style
+from analysis.present.sweep_charts import Curves, Frontier
 
 _MARKERS = "osD^vP*X"  # lines differ by more than colour
 _TICK_CHARACTERS = 48  # across a whole figure, with the gaps between ticks

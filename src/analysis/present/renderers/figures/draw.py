@@ -1,7 +1,6 @@
 """One function for each kind of chart, chosen by the chart's type."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterable
 from functools import partial, singledispatch
@@ -11,24 +10,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
 
 from analysis.metrics.profiles.attribution import largest_with_rest
 from analysis.model import wording
 from analysis.present import charts
-from analysis.present.blocks import Format, format_for
+from analysis.present.blocks import format_for
 from analysis.present.renderers.figures import curves, over_runs, style, svg, traces
 from analysis.present.renderers.figures.heat_map import heat_map
 from analysis.present.renderers.figures.naming import row_names, with_intervals, words
 from analysis.present.renderers.figures.palette import IDLE
+from analysis.present.renderers.figures.ticks import log_axis, time_axis
 
 _ROOM_FOR_TEXT = 0.08  # of the longest bar
 _ROOM_FOR_ARROW = 0.06  # of the axis
 _CROWDED_ROW = 6  # dots
 _CROWDED_PLOT = 150  # points
-_FEW_TICKS = 6
-_NARROW_RANGE = 4  # times; within this, there may be no round multiple of a power of ten to tick
-_WIDE_RANGE = 50  # times; past this, only powers of ten get ticks
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {"Software": None},
     "svg": {"Date": None},
@@ -46,11 +42,6 @@ def images(chart: charts.Chart, formats: Iterable[str]) -> dict[str, bytes]:
         assert isinstance(figure, Figure)
         style.keep_titles_inside(figure)
         return {name: _saved(figure, name) for name in formats}
-
-
-def png(chart: charts.Chart) -> bytes:
-    """The chart as a PNG image."""
-    return images(chart, ["png"])["png"]
 
 
 def _saved(figure: Figure, file_format: str) -> bytes:
@@ -121,7 +112,7 @@ def _waterfall(chart: charts.Waterfall) -> Axes:
     axes.axvline(0, color=style.INK, linewidth=0.9)
     axes.use_sticky_edges = False
     axes.set_xlabel("change in GPU time: left is saved, right is lost")
-    _time_axis(axes, wording.signed_duration)
+    time_axis(axes, wording.signed_duration)
     return axes
 
 
@@ -157,15 +148,16 @@ def _scatter(chart: charts.Scatter) -> Axes:
     x_title, y_title = chart.x_title or words(chart.x), chart.y_title or words(chart.y)
     if chart.lines:
         ordered = data.sort_values(chart.x, kind="stable")
-        for name, points in ordered.groupby(chart.hue, sort=False) if chart.hue else [("", ordered)]:
+        lines = ordered.groupby(chart.hue, sort=False) if chart.hue else [("", ordered)]
+        for name, points in lines:
             axes.plot(points[chart.x], points[chart.y], color=palette.get(name, style.BLUE), alpha=0.8)
     size = 30 if len(data) < _CROWDED_PLOT else 9
     dots = axes.scatter(data[chart.x], data[chart.y], size, colour, alpha=0.8, linewidth=0, zorder=3)
     places = (f"{words(chart.x)} {text}" for text in data[chart.x].map(format_for(chart.x)))
     names = (", ".join(filter(None, parts)) for parts in zip(row_names(chart, chart.hue), places, strict=True))
     style.name_marks(dots, names, data[chart.y].map(format_for(chart.y)))
-    _log_axis(axes, "x", data[chart.x])
-    _log_axis(axes, "y", data[chart.y])
+    log_axis(axes, "x", data[chart.x])
+    log_axis(axes, "y", data[chart.y])
     axes.set_xlabel(style.axis_title(x_title, 56))
     axes.set_ylabel(style.axis_title(y_title, 32))
     axes.grid()
@@ -190,30 +182,5 @@ def _activity(chart: charts.Activity) -> Axes:
         covered = f"{wording.percent(rows[kind].mean())} of {wording.duration(edges[-1])}"
         style.name_marks([lane, work], [names[row]] * 2, [covered] * 2)
     axes.set(xlabel="time since the first GPU event; grey is idle", xmargin=0)
-    _time_axis(axes, wording.duration)
+    time_axis(axes, wording.duration)
     return axes
-
-
-def _time_axis(axes: Axes, text: Format) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    style.label_ticks(axes.xaxis, partial(_compact, text))
-
-
-def _log_axis(axes: Axes, which: str, values: pd.Series) -> None:
-    text = format_for(str(values.name))
-    if text(1).endswith("×"):
-        style.ratio_axis(axes, which, values)
-        return
-    axes.set(**{f"{which}scale": "log"})
-    axis, distinct = getattr(axes, f"{which}axis"), sorted(values.unique())
-    multiples = (1,) if values.max() > _WIDE_RANGE * values.min() else (1, 2, 5)
-    is_narrow = values.max() < _NARROW_RANGE * values.min()
-    axis.set_major_locator(MaxNLocator(4) if is_narrow else LogLocator(subs=multiples, numticks=7))
-    is_setting = len(distinct) <= _FEW_TICKS and values.dtype.kind == "i"
-    style.label_ticks(axis, partial(_compact, text), distinct if is_setting else None)
-
-
-def _compact(text: Format, value: float) -> str:
-    """For ticks: `1.000 ms` is `1 ms`, and `1,000,000` is `1M`."""
-    without_zeros = re.sub(r"\.0+\b|(\.\d*[1-9])0+\b", r"\1", text(value))
-    return re.sub(r",000$", "k", re.sub(r",000,000$", "M", without_zeros))

@@ -9,7 +9,7 @@ from analysis.metrics.history.overview import TOO_FEW, levels_of
 from analysis.model.wording import count, quantity
 from analysis.present.blocks import Block, Text
 from analysis.present.history_charts import Gallery, Levels
-from analysis.present.views.history_events import largest_first
+from analysis.present.views.histories.events import largest_first, standing_first
 from analysis.results.history import History
 from analysis.results.history_checks import change_words
 
@@ -58,7 +58,7 @@ def _points(result: History, cases: pd.Index) -> pd.DataFrame:
 
 def _captions(result: History, cases: pd.Index) -> list[str]:
     """Each series' largest standing regression, or else its largest change."""
-    steps = largest_first(result.steps).sort_values("status", key=lambda own: own != STANDS, kind="stable")
+    steps = standing_first(result.steps)
     main = {change.case: change for change in steps.drop_duplicates("case").itertuples()}
     captions = []
     for series in result.scores.data.loc[cases].itertuples():

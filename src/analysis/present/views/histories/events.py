@@ -11,6 +11,7 @@ from analysis.metrics.profiles.attribution import notable_parts
 from analysis.metrics.profiles.changes import Explanation
 from analysis.model.wording import count, quantity, signed_duration
 from analysis.present.blocks import Block, Table, Text
+from analysis.present.views.comparisons.causes import KERNEL_COLUMNS
 from analysis.results.history import History
 from analysis.results.history_checks import change_words
 
@@ -21,6 +22,11 @@ _MOST_CAUSE_TABLES = 4
 def largest_first(steps: pd.DataFrame) -> pd.DataFrame:
     """Changes by their size, whichever way they went."""
     return steps.sort_values("speedup", key=lambda own: np.minimum(own, 1 / own), kind="stable")
+
+
+def standing_first(steps: pd.DataFrame) -> pd.DataFrame:
+    """The regressions that stand, and then the other changes, each by their size."""
+    return largest_first(steps).sort_values("status", key=lambda own: own != STANDS, kind="stable")
 
 
 def worst_first(events: pd.DataFrame) -> pd.DataFrame:
@@ -53,8 +59,7 @@ def span(result: History, event: Any) -> str:
 
 def event_text(result: History, event: Any) -> Text:
     """An event's largest changes, their cause, and where to look."""
-    steps = largest_first(result.steps[result.steps["run"] == event.run])
-    steps = steps.sort_values("status", key=lambda own: own != STANDS, kind="stable")
+    steps = standing_first(result.steps[result.steps["run"] == event.run])
     texts = [
         change_text(result, change, with_run=False) + (f" ({change.status})" if change.status else "")
         for change in steps.head(_NAMED).itertuples()
@@ -73,8 +78,7 @@ def event_text(result: History, event: Any) -> Text:
 def cause_tables(result: History, top: int) -> Iterator[Block]:
     """For the worst events in profiles, each kernel's time before and after."""
     runs = [run for run in worst_first(result.moves)["run"] if run in result.causes][:_MOST_CAUSE_TABLES]
-    columns = ["name", "delta_s", "baseline_s", "candidate_s", "baseline_calls", "candidate_calls"]
-    names = {column: column.replace("baseline", "before").replace("candidate", "after") for column in columns}
+    names = {column: column.replace("baseline", "before").replace("candidate", "after") for column in KERNEL_COLUMNS}
     for number, run in enumerate(runs, start=1):
         caption = f"Kernels in the median runs before and after {run_with_date(result, run)}, largest changes first."
         kernels = result.causes[run].kernels.rename(columns=names)

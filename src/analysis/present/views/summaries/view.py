@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from analysis.present.blocks import Block, Text
-from analysis.present.views import measurements, profiles, sweeps
+from analysis.present.views import sweeps
 from analysis.present.views.notes import cautions, finding_texts
 from analysis.present.views.readings import reading_lines
+from analysis.present.views.summaries import measurements, profiles
 from analysis.results.summary import Summary
 
 

@@ -25,7 +25,8 @@ def about_operators(explanation: Explanation) -> Iterator[str]:
     )
     replaced = explanation.replacements[explanation.replacements["operator"] == first["name"]]
     for old, new in replaced[list(_HEADINGS)].to_numpy():
-        sentence += f", with {new} in place of {old}" if old != new else ""
+        if old != new:
+            sentence += f", with {new} in place of {old}"
     yield f"{sentence}."
 
 

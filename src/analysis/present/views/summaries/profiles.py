@@ -9,8 +9,9 @@ from analysis.model.columns import COUNTERS
 from analysis.model.wording import duration, listing, percent, size
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Activity, Bars, Chart, Stacked
-from analysis.present.views import counters, traces
+from analysis.present.views import counters
 from analysis.present.views.notes import KERNEL_EVIDENCE
+from analysis.present.views.summaries import traces
 from analysis.results.summary import Summary
 
 _MOST_PROFILES = 12  # in one chart

@@ -13,7 +13,8 @@ from analysis.model.labels import Labelled
 from analysis.model.wording import count, listing, quantity
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.history_charts import Events
-from analysis.present.views import history_events, history_plots
+from analysis.present.views.histories import events as history_events
+from analysis.present.views.histories import plots as history_plots
 from analysis.present.views.notes import cautions
 from analysis.results.gate import Gate
 from analysis.results.history import History
@@ -109,9 +110,11 @@ def _largest(steps: pd.DataFrame) -> Any:
 
 def _overview(result: History) -> Events:
     moves = result.moves
-    busiest = moves.loc[(moves["slower"] + moves["faster"]).idxmax()]
-    name = result.timeline.at[busiest["run"], "short"]
-    title = f"{busiest['slower'] + busiest['faster']:,} series changed at {name}, and no more at any other run"
+    changed = moves["slower"] + moves["faster"]
+    busiest = result.timeline.loc[moves.loc[changed == changed.max(), "run"], "short"]
+    title = f"The most series changed at {listing(busiest, 2)}: {changed.max():,}"
+    if len(busiest) == len(moves):
+        title = f"{changed.max():,} series changed at each of {len(moves):,} runs"
     return Events(title, moves[["run", "slower", "faster"]], runs=result.timeline["short"])
 
 
@@ -128,9 +131,7 @@ def _event_table(result: History, top: int) -> Table:
 
 
 def _change_table(result: History, top: int) -> Table:
-    steps = history_events.largest_first(result.steps).sort_values(
-        "status", key=lambda own: own != STANDS, kind="stable"
-    )
+    steps = history_events.standing_first(result.steps)
     owners = result.scores.data.loc[steps["case"]].set_axis(steps.index)
     table = result.named(steps, "short").assign(series=owners["name"], metric=owners["metric"], unit=owners["unit"])
     shown = ["series", "run", "speedup", "status", "before", "after"]

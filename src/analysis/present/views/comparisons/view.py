@@ -8,7 +8,8 @@ from analysis.model.logs import stack
 from analysis.model.wording import count, listing, times_faster
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Chart
-from analysis.present.views import causes, counters, metrics, speedups, sweeps
+from analysis.present.views import counters, sweeps
+from analysis.present.views.comparisons import causes, metrics, speedups
 from analysis.present.views.notes import cautions, finding_texts
 from analysis.present.views.readings import reading_lines
 from analysis.results.comparison import Comparison

@@ -9,7 +9,7 @@ from analysis.metrics.profiles.attribution import main_change_per_call, net_chan
 from analysis.model.wording import count, duration, listing, more_or_less, quantity, ratio, signed_duration
 from analysis.present.blocks import Block, Table, Text
 from analysis.present.charts import Activity, Bars, Chart, Waterfall
-from analysis.present.views import linked_changes
+from analysis.present.views.comparisons import linked_changes
 from analysis.present.views.notes import KERNEL_EVIDENCE
 from analysis.results.comparison import Comparison
 
@@ -21,7 +21,7 @@ _CAUSES = {
     "unlisted": "unlisted time",
 }
 _CLOCK_QUESTIONS = ["Are the kernels faster?", "Is the GPU occupied for less long?", "Does the work finish sooner?"]
-_KERNEL_COLUMNS = ["name", "delta_s", "baseline_s", "candidate_s", "baseline_calls", "candidate_calls"]
+KERNEL_COLUMNS = ["name", "delta_s", "baseline_s", "candidate_s", "baseline_calls", "candidate_calls"]
 _HEADLINE_STEPS = 7
 _MOST_STEPS = 12
 
@@ -76,12 +76,12 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterat
     caption = f"By category, where a replaced kernel nets against its replacement. {KERNEL_EVIDENCE}"
     yield Table(f"categories{suffix}", comparison.categories, caption, top)
     if brief:
-        yield Table(f"kernels{suffix}", comparison.kernels, "By kernel.", top, _KERNEL_COLUMNS)
+        yield Table(f"kernels{suffix}", comparison.kernels, "By kernel.", top, KERNEL_COLUMNS)
         return
     if _telling_parts(comparison)[1] == "category":
         yield _waterfall(comparison.kernels, "short_name", min(top, _MOST_STEPS))
     caption = "By kernel, largest changes first. Unlike a chart, it keeps variants apart."
-    yield Table(f"kernels{suffix}", comparison.kernels, caption, top, [*_KERNEL_COLUMNS, "category"])
+    yield Table(f"kernels{suffix}", comparison.kernels, caption, top, [*KERNEL_COLUMNS, "category"])
     if len(comparison.changes):
         yield Table(f"changes{suffix}", comparison.changes, "By kernel and cause. The parts sum to the change.", 5)
 

@@ -1,0 +1,1 @@
+"""What to say about Comparisons. `view` lays it out."""

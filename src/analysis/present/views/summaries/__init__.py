@@ -1,0 +1,1 @@
+"""What to say about a Summary. `view` lays it out."""
