@@ -2,7 +2,9 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+_Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -13,10 +15,18 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 the gate failed, 2 bad input or usage, or output that could not be written.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
+    for add_command in (_add_summary, _add_compare, _add_history, _add_inspect, _add_report):
+        add_command(commands)
+    return parser
+
+
+def _add_summary(commands: _Commands) -> None:
     summary = _command(commands, "summary", "what is in these logs, and where the time goes")
     summary.add_argument("logs", nargs="+", metavar="PATH", help="log files or folders")
     _add_shared_options(summary)
 
+
+def _add_compare(commands: _Commands) -> None:
     compare = _command(commands, "compare", "whether candidates are faster than a baseline, how surely, and why")
     compare.add_argument("logs", nargs="+", metavar="PATH", help="the baseline, then the candidates: files or folders")
     compare.add_argument(
@@ -35,13 +45,15 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("--require-all", action="store_true", help="exit 1 if the candidate lacks a case")
     _add_shared_options(compare)
 
-    _add_history(commands)
 
+def _add_inspect(commands: _Commands) -> None:
     inspect = _command(commands, "inspect", "how each file is read: its format, its lines, and each column's role")
     inspect.add_argument("logs", nargs="+", metavar="PATH", help="log files or folders, taken as sides")
     inspect.add_argument("--baseline", metavar="NAME", help="read them as compare would with this baseline")
     _add_reading_options(inspect)
 
+
+def _add_report(commands: _Commands) -> None:
     report = _command(commands, "report", "run notebooks through papermill and publish them as a site")
     report.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a path, or the name of a template")
     report.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the site's folder")
@@ -51,10 +63,9 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("-r", "--parameters_raw", help="set a parameter to text", **pair)
     report.add_argument("-f", "--parameters_file", metavar="FILE", help="set them from a YAML file", **repeated)
     report.add_argument("-y", "--parameters_yaml", metavar="YAML", help="set them from YAML text", **repeated)
-    return parser
 
 
-def _add_history(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def _add_history(commands: _Commands) -> None:
     history = _command(commands, "history", "at which runs each benchmark changed level, and which regressions stand")
     history.add_argument("logs", nargs="+", metavar="PATH", help="a folder of runs, a table of them, or a tool's store")
     history.add_argument("--order", metavar="LABEL", help="what orders the runs, where dates or commits do not")
@@ -71,9 +82,7 @@ def _add_history(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     _add_shared_options(history)
 
 
-def _command(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, purpose: str
-) -> argparse.ArgumentParser:
+def _command(commands: _Commands, name: str, purpose: str) -> argparse.ArgumentParser:
     # Abbreviations would become part of the interface, and a new option could break them.
     return commands.add_parser(
         name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False

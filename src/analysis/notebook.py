@@ -57,7 +57,9 @@ def read(
     as_runs: bool = False,
 ) -> Logs:
     """`load`, for a notebook that may run from anywhere: relative paths start in `folder`, or here, or further up."""
-    names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    names = [os.fspath(path) for path in paths or ()]
     if (logs := environment.handed_over(names)) is not None:
         return logs
     here = Path.cwd()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.metrics.compare.speedups import geomean
 from analysis.metrics.metric import Metric
+from analysis.model.columns import ROLES
 from analysis.model.labels import Labelled
 from analysis.model.notes import Finding
 from analysis.model.wording import percent, quantity, ratio
@@ -23,7 +24,7 @@ _FADED = 1.15  # times less gain; noise in a mean of a few cases is smaller
 
 def _dominant_case(rows: Labelled, metric: Metric) -> Iterator[Finding]:
     cases = rows.data
-    role = max(("baseline", "candidate"), key=lambda role: cases[role].max() / cases[role].sum())
+    role = max(ROLES, key=lambda role: cases[role].max() / cases[role].sum())
     largest = cases[role].idxmax()
     share, rest = cases.at[largest, role] / cases[role].sum(), cases.drop(largest)
     total, without = (rows["baseline"].sum() / rows["candidate"].sum() for rows in (cases, rest))

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from analysis.metrics.profiles.steps import EMPTY, WARM_UP, step_times
+from analysis.model.columns import ROLES
 from analysis.model.links import NO_LAUNCH
 from analysis.model.logs import Logs
 from analysis.model.notes import Finding
 from analysis.model.wording import duration, listing, percent, times_faster
 
-_ROLES = ("baseline", "candidate")
 _ENOUGH_STEPS = 10  # for one odd step not to sway a rank test
 _OUTSIDE_SHARE = 0.02  # of GPU time: about what a comparison can resolve
 _MEAN_DIFFERS = 1.1  # times the ratio of medians
@@ -17,7 +17,7 @@ _MEAN_DIFFERS = 1.1  # times the ratio of medians
 
 def _outside_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
     """Work from before the trace began is no doubt: it belongs to steps that were not recorded."""
-    for role, logs in zip(_ROLES, pair, strict=True):
+    for role, logs in zip(ROLES, pair, strict=True):
         work, total = logs.work, logs.kernels.loc[logs.kernels["kind"] != "host", "time_s"].sum()
         outside = total - work.loc[(work["step"] != "") | (work["unlinked"] == NO_LAUNCH), "time_s"].sum()
         if outside > _OUTSIDE_SHARE * total:
@@ -46,7 +46,7 @@ def _uneven_steps(pair: Sequence[Logs], is_tested: bool = True) -> Iterator[Find
     by_median, by_mean = before / after
     odd = [
         f"{name} of the {role}"
-        for role, steps in zip(_ROLES, sides, strict=True)
+        for role, steps in zip(ROLES, sides, strict=True)
         for name in steps.loc[steps["remark"] != "", "name"].unique()
     ]
     is_few = min(steps.groupby("profile_id").size().min() for steps in sides) < _ENOUGH_STEPS

@@ -9,6 +9,7 @@ import pandas as pd
 from analysis.metrics.profiles import steps
 from analysis.metrics.profiles.shares import largest_gain
 from analysis.metrics.profiles.traced import Traced
+from analysis.model.columns import COUNTER_NOUNS
 from analysis.model.notes import Finding
 from analysis.model.shapes import shape_text
 from analysis.model.wording import duration, listing, percent
@@ -92,11 +93,7 @@ def _kernel_bounds(traced: Traced, totals: pd.DataFrame) -> Iterator[Finding]:
     busiest = rows[["compute_share", "memory_share"]].max(axis=1)
     rows = rows.assign(stake_s=rows["time_s"] * (1 - busiest).clip(lower=0))[rows["share"] >= _LARGE_PART]
     for row in rows.sort_values("stake_s", ascending=False, kind="stable").drop_duplicates("profile_id").itertuples():
-        shares = {
-            "compute throughput": row.compute_share,
-            "memory throughput": row.memory_share,
-            "occupancy": row.occupancy,
-        }
+        shares = {noun: getattr(row, column) for column, noun in COUNTER_NOUNS.items()}
         known = listing(f"{noun} {percent(share)}" for noun, share in shares.items() if pd.notna(share))
         yield Finding(
             "kernel_bound",

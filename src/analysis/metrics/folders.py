@@ -23,7 +23,7 @@ _LARGEST_SETTING = 100_000  # larger numbers in a name are process ids and clock
 # Where names alone do not tell: first `small/*.csv`, whose files stay repeats, then each file by itself.
 _NAMINGS: list[Callable[[str], str]] = [
     lambda path: re.sub(r"\d+(?=\D*$)", "*", path),
-    lambda path: _settings_in(path, True),
+    lambda path: _settings_in(path, any_word=True),
 ]
 
 
@@ -45,7 +45,8 @@ def label_files(sides: Sequence[Labelled], are_cases: bool | None) -> tuple[list
 
 def _by_name(sides: Sequence[Labelled], names: list[pd.Series]) -> list[pd.Series] | None:
     """One side must say `name=value` or name a known setting. Any word will do if all sides have the same ones."""
-    for any_word in (True, False) if len(sides) > 1 else (False,):
+    may_be_any_word = [True, False] if len(sides) > 1 else [False]
+    for any_word in may_be_any_word:
         groups = [_settings_of_each(own, any_word) for own in names]
         shared = set.intersection(*map(set, groups))
         if len(shared) > 1 and any(map(_share_cases, sides, groups)):
@@ -59,7 +60,9 @@ def _settings_of_each(names: pd.Series, any_word: bool) -> pd.Series:
 
 
 def _by_value(sides: Sequence[Labelled], names: list[pd.Series]) -> list[pd.Series] | None:
-    for naming in _NAMINGS if len(sides) > 1 else ():
+    if len(sides) < 2:
+        return None
+    for naming in _NAMINGS:
         groups = [own.map(naming) for own in names]
         if all(set(own) == set(groups[0]) for own in groups) and all(map(_lie_apart, sides, groups)):
             return groups

@@ -14,11 +14,8 @@ from analysis.model.wording import listing
 _PROFILE_METRICS = {"gpu_time": "GPU time", "kernel_time": "kernel time", "busy": "busy time", "span": "elapsed time"}
 _PROFILE_METRICS |= {"memory": "peak GPU memory", "counters": "hardware counters"}
 _PREFERENCE = {"time": 0, "rate": 1, "value": 2}  # then any other
-_ASIDES = {
-    "wall_time",
-    "tuner_time",
-    "tuner_buffer",
-}  # these time a run's surroundings, and are compared only if asked for
+# These time a run's surroundings, and are compared only if asked for.
+_ASIDES = {"wall_time", "tuner_time", "tuner_buffer"}
 
 
 class Metric(NamedTuple):
@@ -79,7 +76,8 @@ def available_metrics(logs: Logs) -> list[Metric]:
         return measured
     known = profile_totals(logs).dropna(axis=1, how="all")
     own = (Metric(name, "B" if name == "memory" else "s", of_profiles=True) for name in _PROFILE_METRICS)
-    return [metric for metric in own if metric.column in known] + measured + [COUNTERS] * bool(len(logs.counters))
+    metrics = [*(metric for metric in own if metric.column in known), *measured]
+    return [*metrics, COUNTERS] if len(logs.counters) else metrics
 
 
 def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]:
@@ -87,9 +85,7 @@ def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]
 
     Raises if there is none.
     """
-    sides = [
-        logs for logs in sides if len(logs.measurements) + len(logs.profiles) or not len(logs.failures)
-    ]  # one that only broke fits any
+    sides = [logs for logs in sides if not _only_broke(logs)]  # such a side fits any metric
     offers = [available_metrics(logs) for logs in sides]
     if not sides:
         raise InputError("Every run is recorded as broken, so there is nothing to measure.")
@@ -115,6 +111,10 @@ def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]
 def may_be_main(metric: Metric) -> bool:
     """Whether a case that has nothing better is judged by this."""
     return not metric.of_profiles and metric.name not in _ASIDES
+
+
+def _only_broke(logs: Logs) -> bool:
+    return logs.measurements.empty and logs.profiles.empty and len(logs.failures) > 0
 
 
 def _is_better_when_higher(name: str, unit: str) -> bool:

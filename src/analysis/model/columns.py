@@ -1,5 +1,6 @@
 """The columns of the tidy tables. docs/api.md describes those that are public."""
 
+ROLES = ("baseline", "candidate")  # of two sides; the columns about one start with its role
 MEASUREMENT_COLUMNS = ["metric", "value", "unit", "statistic", "source", "line"]
 FAILURE_COLUMNS = ["metric", "reason", "runs", "source", "line"]
 SETTING_COLUMNS = ["name", "value", "source", "line"]
@@ -38,6 +39,7 @@ STEP_COLUMNS = ["step", "elapsed_s", *TIMELINE_COLUMNS]
 # was in, and `after` the synchronising call that had cost it its lead.
 IDLE_COLUMNS = ["step", "leading", "cause", "reason", "name", "after", "time_s"]
 COUNTERS = ["compute_share", "memory_share", "occupancy", "occupancy_limit", "registers"]
+COUNTER_NOUNS = {"compute_share": "compute throughput", "memory_share": "memory throughput", "occupancy": "occupancy"}
 # The tables of Logs that only some profiles have rows in. Each also has `profile` and `profile_id`.
 DETAIL_COLUMNS = {
     "activity": ACTIVITY_COLUMNS,

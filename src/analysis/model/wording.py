@@ -111,3 +111,8 @@ def listing(items: Iterable[Any], limit: int = 8) -> str:
 def name_pattern(name: str) -> str:
     """What the files of one series share, as `rank1.json` does with `rank2.json.gz`."""
     return re.sub(r"\d+", "*", name.removesuffix(".gz"))
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts `run2` before `run10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -32,7 +32,7 @@ def as_result(value: object, caller: str) -> Result:
     """A result, or one comparison as a result of its own. Raises on anything else, naming the right form."""
     if isinstance(value, Comparison):
         no_files = pd.DataFrame(columns=["source", "format", "sha256", "path"])
-        return Comparisons((value,), gate=None, exclusions=(), notes=(), sources=no_files, readings=())
+        return Comparisons(comparisons=(value,), gate=None, exclusions=(), notes=(), sources=no_files, readings=())
     if isinstance(value, Result):
         return value
     example = f"{caller}(summarize(logs))"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from analysis.model import manifest
 from analysis.model.errors import InputError
+from analysis.model.wording import natural_order
 
 MAX_FILES = 20_000
 # What profilers append to a run's name for each of its reports.
@@ -44,11 +45,6 @@ def by_run(names: Iterable[str]) -> list[list[str]]:
         run = stem if is_report else stem.rpartition(".")[0]
         groups[(run,) if run in runs else name].append(name)
     return list(groups.values())
-
-
-def natural_order(name: str) -> str:
-    """A sort key that puts `run2` before `run10`."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _walk(top: str) -> Iterator[str]:

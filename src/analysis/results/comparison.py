@@ -1,6 +1,6 @@
 """One candidate against the baseline: is it faster, by how much, how sure, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from analysis.findings import collect
 from analysis.metrics.compare import gaps, speedups
 from analysis.metrics.compare.certainty import certainty, pooling_notes
 from analysis.metrics.compare.noise import printed_noise
-from analysis.metrics.compare.plan import Step
+from analysis.metrics.compare.plan import Scope
 from analysis.metrics.compare.sides import Side
 from analysis.metrics.folders import label_files
 from analysis.metrics.history.pointer import history_notes
@@ -75,12 +75,12 @@ class Comparison(Explanation):
         return _grouped(self.scores, labels, self.metric).flat()
 
 
-def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> Comparison:
+def compare_pair(pair: Sequence[Side], scope: Scope, options: CompareOptions) -> Comparison:
     """The second side against the first, on one metric."""
-    names, logs, metric = [side.name for side in pair], [side.logs for side in pair], step.metric
+    names, logs, metric = [side.name for side in pair], [side.logs for side in pair], scope.metric
     is_gpu_time = metric.of_profiles and metric.unit == "s"
     compared = steps.for_comparing(logs, is_gpu_time, options.per_step)
-    observed, notes = label_files([step.narrow(observe(own, metric)) for own in compared], logs[0].files_are_cases)
+    observed, notes = label_files([scope.narrow(observe(own, metric)) for own in compared], logs[0].files_are_cases)
     matched = match_cases(observed)
     medians = speedups.medians(matched)
     scores = speedups.score_cases(matched, medians, metric, options.limits)
@@ -90,19 +90,20 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
     explanation = of_counters(logs) if metric == COUNTERS else Explanation()
     if is_gpu_time and len(scores):
         explanation = explain(compared, names, repeats, only_kernels=metric.name == "kernel_time")
-    tails = [] if metric.higher_is_better or not len(scores) else list(new_slow_tails(repeats, scores))
-    scores, unscored, failures = scores.renumbered(), unscored.renumbered(), failures.renumbered()
-    failures = with_empty_traces(failures, logs[1])
+    # Uneven steps have a doubt of their own.
+    about_repeats = [] if explanation.per_step else list(_about_repeats(repeats, matched.labels, scores, metric))
+    scores, unscored = scores.renumbered(), unscored.renumbered()
+    failures = with_empty_traces(failures.renumbered(), logs[1])
     notes += [
         *matched.notes,
         *doubts.breakages(failures),
         *doubts.absent_cases(unscored, options.limits.require_all),
+        *about_repeats,
+        *doubts.different_settings(logs),
+        *pooling_notes(scores),
+        *doubts.files_as_repeats(names, observed, scores),
+        *(note for rows, own in zip(observed, logs, strict=True) for note in history_notes(rows, own)),
     ]
-    if not explanation.per_step:  # uneven steps have a doubt of their own
-        notes += [*split_repeats(repeats, matched.labels, metric.unit), *tails]
-    notes += doubts.different_settings(logs)
-    notes += [*pooling_notes(scores), *doubts.files_as_repeats(names, observed, scores)]
-    notes += [note for rows, own in zip(observed, logs, strict=True) for note in history_notes(rows, own)]
     return Comparison(
         **vars(explanation),
         baseline=names[0],
@@ -118,6 +119,12 @@ def compare_pair(pair: Sequence[Side], step: Step, options: CompareOptions) -> C
         notes=tuple(notes),
         hidden_slowdown=_hidden_slowdown(logs, metric, scores, options),
     )
+
+
+def _about_repeats(repeats: pd.DataFrame, labels: pd.DataFrame, scores: Labelled, metric: Metric) -> Iterator[Note]:
+    yield from split_repeats(repeats, labels, metric.unit)
+    if len(scores) and not metric.higher_is_better:
+        yield from new_slow_tails(repeats, scores)
 
 
 def _hidden_slowdown(logs: list[Logs], metric: Metric, scores: Labelled, options: CompareOptions) -> float | None:

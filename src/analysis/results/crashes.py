@@ -1,16 +1,34 @@
 """Runs that crashed, or that left no results at all."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from analysis.model.logs import Logs
 from analysis.model.notes import WHOLE_RUN, Note
 from analysis.model.wording import name_pattern
 
 
-def crashed_runs(logs: Logs, lacks_cases: bool, baseline: Logs | None = None) -> list[Note]:
-    """A doubt for each crash that cost results. A file that gave none already has its doubt, as a skipped one."""
+def crashed_runs(logs: Logs) -> list[Note]:
+    """A doubt for each crash that cost results."""
+    return _untold(_crashes(logs, lacks_cases=False), logs)
+
+
+def judge_crashes(baseline: Logs, candidates: Sequence[Logs], lacks_cases: bool) -> tuple[list[str], list[Note]]:
+    """A gate's reasons, and all the doubts. It fails if a candidate `lacks_cases`, or crashed in more of its runs."""
+    before = _crashes(baseline, lacks_cases=False)
+    reasons, doubts = list[str](), _untold(before, baseline)
+    for candidate in candidates:
+        after = _crashes(candidate, lacks_cases, baseline)
+        doubts += _untold(after, candidate)
+        if lacks_cases or len(after) * _runs(baseline) > len(before) * _runs(candidate):
+            reasons += [f"{crash.source} is a run that broke" for crash in after]
+    return reasons, doubts
+
+
+def _untold(crashes: list[Note], logs: Logs) -> list[Note]:
+    """A file that gave no results already has its doubt, as a skipped one."""
     skipped = {note.source for note in logs.notes if note.doubt} - set(logs.sources["source"])
-    return [crash for crash in _crashes(logs, lacks_cases, baseline) if crash.source not in skipped]
+    return [crash for crash in crashes if crash.source not in skipped]
 
 
 def _crashes(logs: Logs, lacks_cases: bool, baseline: Logs | None = None) -> list[Note]:
@@ -30,14 +48,6 @@ def _crashes(logs: Logs, lacks_cases: bool, baseline: Logs | None = None) -> lis
         for crash in crashes.itertuples()
         if lacks_cases or not results or results[crash.source] < most[name_pattern(crash.source)]
     ]
-
-
-def crash_reasons(baseline: Logs, candidate: Logs, lacks_cases: bool) -> list[str]:
-    """Why a gate fails, if a greater share of the candidate's runs crashed than of the baseline's."""
-    before, after = _crashes(baseline, lacks_cases=False), _crashes(candidate, lacks_cases, baseline)
-    if not lacks_cases and len(after) * _runs(baseline) <= len(before) * _runs(candidate):
-        return []
-    return [f"{crash.source} is a run that broke" for crash in after]
 
 
 def _results(logs: Logs) -> Counter[str]:

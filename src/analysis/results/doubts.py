@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from analysis.metrics.compare import gaps
 from analysis.metrics.matching import match_cases
+from analysis.model.columns import ROLES
 from analysis.model.labels import Labelled
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
@@ -44,7 +45,7 @@ def different_settings(pair: Sequence[Logs]) -> Iterator[Note]:
 
 def files_as_repeats(names: Sequence[str], observed: Sequence[Labelled], scores: Labelled) -> Iterator[Note]:
     """Say so where a side's repeats come from several files."""
-    for name, rows, role in zip(names, observed, gaps.ROLES.values(), strict=True):
+    for name, rows, role in zip(names, observed, ROLES, strict=True):
         files = rows.data["source"].nunique()
         if files > 1 and scores.data[f"{role}_repeats"].max() > 1:
             yield Note(f"Equal cases in the {files} files of {name} are taken as repeats.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
@@ -28,6 +29,23 @@ class Gate(NamedTuple):
     def failed(self) -> bool:
         """Whether there is any reason."""
         return bool(self.reasons)
+
+
+@dataclass(frozen=True, eq=False)
+class Gated:
+    """A result that may have a gate."""
+
+    gate: Gate | None
+
+    @property
+    def gate_failed(self) -> bool:
+        """False if there is no gate."""
+        return bool(self.gate and self.gate.failed)
+
+    @property
+    def gate_reasons(self) -> tuple[str, ...]:
+        """Why the gate fails, worst first."""
+        return self.gate.reasons if self.gate else ()
 
 
 def judge(comparisons: Sequence[Comparison], limits: Limits, crashes: Sequence[str]) -> Gate | None:

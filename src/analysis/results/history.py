@@ -11,8 +11,8 @@ from analysis.metrics.compare.gate import Limits
 from analysis.metrics.history import events
 from analysis.metrics.history.changes import find_changes, lines_of
 from analysis.metrics.history.overview import group_series, score_series
-from analysis.metrics.history.runs import find_runs
-from analysis.metrics.history.series import Traced, observe_all, trace_series
+from analysis.metrics.history.runs import Timeline, find_runs
+from analysis.metrics.history.series import Tracked, observe_all, track_series
 from analysis.metrics.history.stamps import stamp
 from analysis.metrics.history.steps import SMALLEST_STEP
 from analysis.metrics.metric import Metric, available_metrics, choose_metrics, may_be_main
@@ -27,7 +27,7 @@ from analysis.model.notes import Note
 from analysis.model.wording import listing
 from analysis.results import history_checks as checks
 from analysis.results.crashes import crashed_runs
-from analysis.results.gate import Gate
+from analysis.results.gate import Gated
 from analysis.results.options import Options
 
 RECENT_RUNS = 10
@@ -49,34 +49,23 @@ class HistoryOptions(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class History(Gated):
     """The tables for users are described in docs/api.md. The others know series as `case`, and runs by number."""
 
     timeline: pd.DataFrame
     order: str
     metrics: Sequence[Metric]
     scores: Labelled  # a row for each series, worst first
-    traced: Traced
+    tracked: Tracked
     steps: pd.DataFrame
     moves: pd.DataFrame  # a row for each event
     causes: dict[int, Explanation]  # by run, for events in profiles
     group_scores: Labelled
-    gate: Gate | None
     recent: int
     exclusions: tuple[Note, ...]
     notes: tuple[Note, ...]
     sources: pd.DataFrame
     readings: tuple[Account, ...]
-
-    @property
-    def gate_failed(self) -> bool:
-        """False if there is no gate."""
-        return bool(self.gate and self.gate.failed)
-
-    @property
-    def gate_reasons(self) -> tuple[str, ...]:
-        """Why the gate fails, worst first."""
-        return self.gate.reasons if self.gate else ()
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -91,7 +80,9 @@ class History:
     @cached_property
     def points(self) -> pd.DataFrame:
         """Each series' value in each of its runs."""
-        return self._of_series(self.named(self.traced.points.rename(columns={"side": "run"})), ["run", "date", "value"])
+        return self._of_series(
+            self.named(self.tracked.points.rename(columns={"side": "run"})), ["run", "date", "value"]
+        )
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -127,45 +118,50 @@ def history(logs: Logs, options: HistoryOptions) -> History:
     (logs,), excluded = exclude_kernels([logs], options.exclude)
     metrics = _metrics(logs, options)
     logs, step_notes = _per_step(logs, metrics[0])
-    timeline = find_runs(stamp(observe_all(logs, metrics), logs, options.order), bool(options.order))
-    if len(timeline.runs) < 2:
-        advice = "Give a folder of runs, or a table with a commit or date column, or name a column with --order."
-        raise InputError(f"holds only one run, and a history needs several. {advice}", listing(logs.paths))
-    traced = trace_series(timeline.rows, metrics)
-    upward = traced.series.data["metric"].map(lambda number: metrics[number].higher_is_better)
-    lines = lines_of(traced.values("side"), traced.values(), upward.tolist(), len(timeline.runs))
-    percents = checks.thresholds(traced.series, metrics, options.limits)
+    timeline = _timeline(logs, metrics, options.order)
+    tracked = track_series(timeline.rows, metrics)
+    upward = tracked.series.data["metric"].map(lambda number: metrics[number].higher_is_better)
+    lines = lines_of(tracked.values("side"), tracked.values(), upward.tolist(), len(timeline.runs))
+    percents = checks.thresholds(tracked.series, metrics, options.limits)
     steps = find_changes(lines, min(SMALLEST_STEP, percents.fillna(np.inf).min() / 100))
     steps["fails_gate"] = checks.fails(steps, percents, options.recent)
-    scores = score_series(traced.series, metrics, lines, steps)
-    tracks = events.tracks_of(traced, metrics)
-    facts = checks.Facts(timeline.runs, metrics, scores, lines, steps, traced.failures)
-    moves = events.find_events(steps, traced.points, tracks)
+    scores = score_series(tracked.series, metrics, lines, steps)
+    tracks = events.tracks_of(tracked, metrics)
+    facts = checks.Facts(timeline.runs, metrics, scores, lines, steps, tracked.failures)
+    moves = events.find_events(steps, tracked.points, tracks)
     notes = [
         *step_notes,
         *checks.machine_doubts(moves, timeline.runs),
-        *crashed_runs(logs, lacks_cases=False),
+        *crashed_runs(logs),
         *_unused_metrics(logs, metrics, options),
         *checks.doubts(facts, options.limits),
-        *checks.odd_run_notes(events.odd_runs(traced, steps, tracks, upward), timeline.runs),
+        *checks.odd_run_notes(events.odd_runs(tracked, steps, tracks, upward), timeline.runs),
     ]
     return History(
         timeline=timeline.runs,
         order=timeline.order,
         metrics=metrics,
         scores=scores,
-        traced=traced,
+        tracked=tracked,
         steps=steps,
         moves=moves,
-        causes=_causes(steps, traced, logs, metrics[0]),
+        causes=_causes(steps, tracked, logs, metrics[0]),
         group_scores=group_series(scores, options.group_by) if options.group_by else Labelled.empty(),
         gate=checks.judge(facts, options.limits, percents),
         recent=options.recent,
         exclusions=(*filtered, *excluded),
-        notes=tuple(dict.fromkeys([*timeline.notes, *traced.notes, *notes, *logs.notes])),
+        notes=tuple(dict.fromkeys([*timeline.notes, *tracked.notes, *notes, *logs.notes])),
         sources=logs.sources,
         readings=logs.readings,
     )
+
+
+def _timeline(logs: Logs, metrics: list[Metric], order: str | None) -> Timeline:
+    timeline = find_runs(stamp(observe_all(logs, metrics), logs, order), bool(order))
+    if len(timeline.runs) < 2:
+        advice = "Give a folder of runs, or a table with a commit or date column, or name a column with --order."
+        raise InputError(f"holds only one run, and a history needs several. {advice}", listing(logs.paths))
+    return timeline
 
 
 def _metrics(logs: Logs, options: HistoryOptions) -> list[Metric]:
@@ -199,8 +195,8 @@ def _unused_metrics(logs: Logs, metrics: list[Metric], options: HistoryOptions) 
     )
 
 
-def _causes(steps: pd.DataFrame, traced: Traced, logs: Logs, metric: Metric) -> dict[int, Explanation]:
+def _causes(steps: pd.DataFrame, tracked: Tracked, logs: Logs, metric: Metric) -> dict[int, Explanation]:
     if not metric.of_profiles:
         return {}
-    own = steps[steps["case"].map(traced.series.data["metric"]) == 0]
-    return {run: events.explain_event(changes, traced.repeats, logs, metric) for run, changes in own.groupby("run")}
+    own = steps[steps["case"].map(tracked.series.data["metric"]) == 0]
+    return {run: events.explain_event(changes, tracked.repeats, logs, metric) for run, changes in own.groupby("run")}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.metrics.compare.gate import Limits
+from analysis.metrics.compare.gate import Limits, as_factor
 from analysis.metrics.history import unsettled
 from analysis.metrics.history.changes import RETIRED_AFTER, Line
 from analysis.metrics.history.events import OddRun
@@ -19,7 +19,6 @@ from analysis.model.notes import Note
 from analysis.model.wording import count, listing, percent, ratio
 from analysis.results.gate import Gate
 
-_ROUNDING = 1e-9  # a change exactly at the threshold passes
 _NAMED = 3  # series in a note
 _AS_A_FACTOR = 2  # a larger change reads better as one
 
@@ -67,7 +66,7 @@ def thresholds(series: Labelled, metrics: Sequence[Metric], limits: Limits) -> p
 
 def fails(steps: pd.DataFrame, percents: pd.Series, recent: int) -> pd.Series:
     """Which recent slowdowns leave their series past its threshold. A small change after one does not excuse it."""
-    limit = 1 + steps["case"].map(percents) / 100 + _ROUNDING
+    limit = as_factor(steps["case"].map(percents))
     return (steps["age"] <= recent) & (steps["verdict"] == "slower") & (steps["remaining"] * limit < 1)
 
 

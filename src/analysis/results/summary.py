@@ -75,14 +75,8 @@ def summarize(logs: Logs, options: Options) -> Summary:
     metrics, notes = _metrics(logs.only_profiles(()), options)
     measured, cases = logs.measured, Labelled.empty(["value", "statistic", "repeats"])
     if metrics:
-        (observed,), file_notes = label_files([observe(logs, metrics[0])], logs.files_are_cases)
-        repeats = best_repeats(observed)
-        cases = case_values(repeats)
-        notes += [
-            *file_notes,
-            *history_notes(observed, logs),
-            *split_repeats(repeats.data, cases.labels, metrics[0].unit),
-        ]
+        cases, case_notes = _cases(logs, metrics[0])
+        notes += case_notes
     if options.metrics:
         measured = measured.rows(measured.data["metric"].isin([metric.name for metric in metrics]))
     rows, across = shares.gpu_rows(logs.kernels), ranks.across(logs.profiles)
@@ -103,10 +97,17 @@ def summarize(logs: Logs, options: Options) -> Summary:
         sweeps=find_sweeps([Side("", logs)], metrics[0], cases.labels) if metrics else (),
         findings=collect.of_profiles(logs, traced),
         exclusions=(*filtered, *excluded),
-        notes=(*logs.notes, *crashed_runs(logs, lacks_cases=False), *_failure_notes(logs.failures), *notes),
+        notes=(*logs.notes, *crashed_runs(logs), *_failure_notes(logs.failures), *notes),
         sources=logs.sources,
         readings=logs.readings,
     )
+
+
+def _cases(logs: Logs, metric: Metric) -> tuple[Labelled, list[Note]]:
+    (observed,), notes = label_files([observe(logs, metric)], logs.files_are_cases)
+    repeats = best_repeats(observed)
+    cases = case_values(repeats)
+    return cases, [*notes, *history_notes(observed, logs), *split_repeats(repeats.data, cases.labels, metric.unit)]
 
 
 def _metrics(measured: Logs, options: Options) -> tuple[list[Metric], list[Note]]:

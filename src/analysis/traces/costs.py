@@ -33,11 +33,11 @@ class _Count(NamedTuple):
 
 def cost_of(signature: Signature) -> Cost:
     """All unknown, unless it is a matrix product, a convolution or attention, with the inputs that its count needs."""
-    if signature.name not in COUNTERS:
+    if signature.name not in FLOP_COUNTS:
         return Cost()
     try:
         shapes, dtypes, values = (json.loads(text or "[]") for text in signature[1:])
-        flops, elements = map(float, COUNTERS[signature.name](shapes, values))
+        flops, elements = map(float, FLOP_COUNTS[signature.name](shapes, values))
         size, precision = _TYPES.get(dtypes[0] if dtypes else "", (float("nan"), ""))
     except (ValueError, TypeError, LookupError, ArithmeticError):  # the inputs are missing, or not of this form
         return Cost()
@@ -128,4 +128,4 @@ _BY_NAME: dict[str, Callable[[Shapes, list[str]], _Count]] = {
         _attention, sequence=2, causal=14, first=1
     ),
 }
-COUNTERS = {f"aten::{name}": counter for names, counter in _BY_NAME.items() for name in names.split()}
+FLOP_COUNTS = {f"aten::{name}": counter for names, counter in _BY_NAME.items() for name in names.split()}

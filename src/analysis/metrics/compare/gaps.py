@@ -6,11 +6,11 @@ import pandas as pd
 
 from analysis.metrics.matching import Matched
 from analysis.metrics.metric import Metric
+from analysis.model.columns import ROLES
 from analysis.model.labels import Labelled
 from analysis.model.wording import listing
 
-BASELINE, CANDIDATE = 0, 1
-ROLES = {BASELINE: "baseline", CANDIDATE: "candidate"}
+BASELINE, CANDIDATE = 0, 1  # places in ROLES
 ROSE_FROM_ZERO, FELL_TO_ZERO = "rose from zero", "fell to zero"  # for the worse: no ratio, but it fails any gate
 ONLY_IN_BASELINE = "only in the baseline"
 NO_SHARED_STATISTIC = "the sides print no statistic in common"
@@ -67,7 +67,7 @@ def unscored_cases(matched: Matched, medians: pd.DataFrame, metric: Metric) -> L
 
 
 def _zeros(medians: pd.DataFrame) -> list[tuple[int, int]]:
-    return [(case, side) for side in ROLES for case in medians.index[medians[side] == 0]]
+    return [(case, side) for side in (BASELINE, CANDIDATE) for case in medians.index[medians[side] == 0]]
 
 
 def _tally(runs: pd.DataFrame) -> _Tally:

@@ -61,15 +61,20 @@ class Limits:
         return percents
 
 
+def as_factor(percents: pd.Series) -> pd.Series:
+    """How many times slower each threshold allows."""
+    return 1 + percents / 100 + _ROUNDING
+
+
 def fails(cases: pd.DataFrame, best_speedup: pd.Series, percents: pd.Series) -> pd.Series:
     """Which cases are surely past their threshold. `best_speedup` is that of the candidate's luckiest pair of runs."""
-    limit = 1 + percents / 100 + _ROUNDING
+    limit = as_factor(percents)
     return (1 / cases["speedup"] > limit) & ((cases["verdict"] == "slower") | (1 / best_speedup > limit))
 
 
 def is_within(speedups: pd.Series, percents: pd.Series) -> pd.Series:
     """Which cases changed by no more than their threshold, either way; unknown where they have none."""
-    is_small = speedups.combine(1 / speedups, max).astype(float) <= 1 + percents / 100 + _ROUNDING
+    is_small = speedups.combine(1 / speedups, max).astype(float) <= as_factor(percents)
     return is_small.astype("boolean").mask(percents.isna())
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.metrics.compare.gaps import BASELINE, CANDIDATE
+from analysis.model.columns import ROLES
 from analysis.model.logs import Logs
 
 _KEY = ["source", "line", "value"]
@@ -20,7 +21,7 @@ def printed_noise(cases: pd.DataFrame, repeats: pd.DataFrame, pair: Sequence[Log
     for role, side in (("baseline", BASELINE), ("candidate", CANDIDATE)):
         own = _of_side(repeats[repeats["side"] == side], pair[side].spreads)
         noise[[f"{role}_rounds", f"{role}_spread"]] = own.reindex(cases.index)
-    combined = np.hypot(*(cases[role] * noise[f"{role}_spread"] for role in ("baseline", "candidate")))
+    combined = np.hypot(*(cases[role] * noise[f"{role}_spread"] for role in ROLES))
     is_within = (cases["baseline"] - cases["candidate"]).abs() <= combined
     return noise.assign(within_noise=is_within.astype("boolean").mask(combined.isna()))
 

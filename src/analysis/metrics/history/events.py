@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.metrics.history.changes import STANDS
 from analysis.metrics.history.partition import SHORTEST_LEVEL
-from analysis.metrics.history.series import Traced
+from analysis.metrics.history.series import Tracked
 from analysis.metrics.metric import Metric
 from analysis.metrics.profiles.changes import Explanation, explain
 from analysis.model.logs import Logs
@@ -29,9 +29,9 @@ class OddRun(NamedTuple):
     total: int
 
 
-def tracks_of(traced: Traced, metrics: Sequence[Metric]) -> pd.Series:
+def tracks_of(tracked: Tracked, metrics: Sequence[Metric]) -> pd.Series:
     """A number for each series of speeds, equal for those of one metric on one machine. Memory has none."""
-    series = traced.series
+    series = tracked.series
     together = series.only_labels([label for label in series.labels if is_one_of(label, "machine", "track")])
     tracks = series.data.groupby([together.case_numbers(), "metric"]).ngroup()
     return tracks[series.data["metric"].map(lambda number: metrics[number].is_speed).astype(bool)]
@@ -57,9 +57,9 @@ def find_events(changes: pd.DataFrame, points: pd.DataFrame, tracks: pd.Series) 
     return events.merge(surest, on="run")[_EVENT_COLUMNS]
 
 
-def odd_runs(traced: Traced, changes: pd.DataFrame, tracks: pd.Series, upward: pd.Series) -> Iterator[OddRun]:
+def odd_runs(tracked: Tracked, changes: pd.DataFrame, tracks: pd.Series, upward: pd.Series) -> Iterator[OddRun]:
     """The runs that a different or a busy machine seems to have measured."""
-    points = traced.points[traced.points["case"].isin(tracks.index)]
+    points = tracked.points[tracked.points["case"].isin(tracks.index)]
     starts = changes[["case", "run"]].set_axis(["case", "side"], axis=1).assign(starts=1)
     level = points.merge(starts, how="left")["starts"].fillna(0).cumsum().to_numpy()
     ratio = points["value"] / points["value"].groupby([points["case"], level]).transform("median")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from analysis.metrics.history.steps import FEWEST_RUNS
 from analysis.metrics.short_names import short_paths
+from analysis.model.wording import natural_order
 
 RECURS = 3  # runs; what fewer share does not name a series
 MOSTLY = 0.8  # of paths or values; the others are slips, or strays such as `latest.csv`
@@ -64,9 +65,9 @@ def kinds_of(sources: Sequence[str]) -> dict[str, str]:
     return {source: _WITHIN_A_RUN.sub("", path) for source, path in zip(sources, paths, strict=True)}
 
 
-def natural_order(name: str) -> str:
+def version_order(name: str) -> str:
     """A sort key that puts `run2` before `run10`, and `1.0rc1` before `1.0`."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), _EARLY.sub("\0", name)) + "\1"
+    return natural_order(_EARLY.sub("\0", name)) + "\1"
 
 
 def _candidate_marks(paths: list[str]) -> Iterator[list[tuple[int, int]]]:
@@ -95,7 +96,7 @@ def _recur(kinds: list[str], marks: list[str]) -> bool:
 
 def _alternate(kinds: list[str], marks: list[str]) -> bool:
     """Kinds that only follow each other, as after a change of naming, are one series."""
-    in_order = [kind for _, kind in sorted(zip(map(natural_order, marks), kinds, strict=True))]
+    in_order = [kind for _, kind in sorted(zip(map(version_order, marks), kinds, strict=True))]
     return sum(first != second for first, second in pairwise(in_order)) > len(set(kinds))
 
 

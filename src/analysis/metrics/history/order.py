@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis.metrics.history.dates import is_date, parse_dates
-from analysis.metrics.history.file_names import natural_order
+from analysis.metrics.history.file_names import version_order
 from analysis.metrics.history.stamps import Stamped
 from analysis.model.notes import Note
 from analysis.model.wording import count
@@ -48,7 +48,7 @@ def _by_label(runs: pd.DataFrame, label: str) -> Ordered:
     elif _are_hashes(names) or not names.str.contains(r"\d").all():
         return _as_kept(runs)
     else:
-        key = names.map(natural_order)
+        key = names.map(version_order)
     return Ordered(runs.loc[key.sort_values(kind="stable").index], label)
 
 
@@ -56,7 +56,7 @@ def _as_kept(runs: pd.DataFrame) -> Ordered:
     files = runs["file_run"]
     if files.nunique() < 2:
         return Ordered(runs, _ROWS)
-    by_name = runs.loc[files.map(natural_order).sort_values(kind="stable").index]
+    by_name = runs.loc[files.map(version_order).sort_values(kind="stable").index]
     if not _are_hashes(files):
         return Ordered(by_name, "their files' names")
     if not files.is_monotonic_increasing and not by_name.index.is_monotonic_increasing:

@@ -15,7 +15,7 @@ from analysis.model.notes import Note
 from analysis.model.wording import listing
 
 
-class Traced(NamedTuple):
+class Tracked(NamedTuple):
     """`series` has a row for each, with the place of its `metric` in the list. The others know it as `case`.
 
     `points` and `failures` have a row for each `case` and run, which is its `side`, and are sorted by those.
@@ -40,7 +40,7 @@ def observe_all(logs: Logs, metrics: Sequence[Metric]) -> Labelled:
     return rows.rows(np.lexsort([rows.data["line"].astype(float), files])).renumbered()
 
 
-def trace_series(rows: Labelled, metrics: Sequence[Metric]) -> Traced:
+def track_series(rows: Labelled, metrics: Sequence[Metric]) -> Tracked:
     """Runs are the sides that cases are matched across. Repeats take their median, and failed runs are gaps."""
     value = rows.data["value"]
     is_speed = rows.data["metric"].isin([number for number, metric in enumerate(metrics) if metric.is_speed])
@@ -59,4 +59,4 @@ def trace_series(rows: Labelled, metrics: Sequence[Metric]) -> Traced:
     unmatched = set(observed.loc[observed["failure"] == "", "case"]) - set(points["case"].unique())
     names = series.names()[sorted(unmatched)]
     note = Note(f"Left out, as their runs print no statistic in common: {listing(names, 4)}.", doubt=True)
-    return Traced(series, points, failed, repeats, [note] if unmatched else [])
+    return Tracked(series, points, failed, repeats, [note] if unmatched else [])

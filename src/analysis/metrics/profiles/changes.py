@@ -9,6 +9,7 @@ from analysis.metrics.profiles import linked_changes
 from analysis.metrics.profiles.attribution import attribute, roll_up
 from analysis.metrics.profiles.pairing import median_weights, pair_kernels
 from analysis.metrics.profiles.shares import profile_totals
+from analysis.model.columns import ROLES
 from analysis.model.links import NO_LAUNCH
 from analysis.model.logs import Logs, stack
 
@@ -83,7 +84,7 @@ def _linked(sides: Sequence[Logs], weights: Sequence[pd.Series], only_kernels: b
 def _clocks(sides: Sequence[Logs], weights: Sequence[pd.Series]) -> pd.DataFrame:
     """Summed, busy and elapsed time, as means over the devices."""
     clocks = pd.DataFrame({"clock": list(_CLOCKS)})
-    for role, logs, own in zip(("baseline", "candidate"), sides, weights, strict=True):
+    for role, logs, own in zip(ROLES, sides, weights, strict=True):
         totals = profile_totals(logs).set_index("profile_id").loc[own.index, list(_CLOCKS.values())]
         if totals.isna().any(axis=None):
             return pd.DataFrame()

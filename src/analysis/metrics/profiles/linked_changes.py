@@ -12,9 +12,8 @@ from analysis.metrics.profiles.operators import main_kernels, operator_or_reason
 from analysis.metrics.profiles.pairing import keyed
 from analysis.metrics.profiles.roofline import with_bound
 from analysis.metrics.profiles.traced import idle_labels
-from analysis.model.columns import COUNTERS
+from analysis.model.columns import COUNTERS, ROLES
 
-ROLES = ("baseline", "candidate")
 NO_RANGE = "(in no range)"
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from analysis.kernels.names import is_cut, match_key, split_name
 from analysis.metrics.profiles.attribution import ROUNDING, largest_first
 from analysis.metrics.profiles.shares import gpu_rows
+from analysis.model.columns import ROLES
 
 _COPY_WORDS = {"hosttodevice": "htod", "devicetohost": "dtoh", "devicetodevice": "dtod"}
 
@@ -27,7 +28,7 @@ def pair_kernels(sides: Sequence[pd.DataFrame], weights: Sequence[pd.Series]) ->
     """A row for each kernel of either side, with its weighted calls and time on both."""
     tables = keyed(list(map(_weighted, sides, weights)))
     paired = pd.concat(tables).groupby("key", sort=False)[["name", "short_name", "kind", "category", "startup"]].first()
-    for role, table in zip(("baseline", "candidate"), tables, strict=True):
+    for role, table in zip(ROLES, tables, strict=True):
         sums = table.groupby("key")[["calls", "time_s"]].sum().reindex(paired.index, fill_value=0.0)
         paired[f"{role}_calls"], paired[f"{role}_s"] = sums["calls"], sums["time_s"]
     delta = paired["candidate_s"] - paired["baseline_s"]

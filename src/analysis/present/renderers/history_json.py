@@ -34,12 +34,12 @@ def of_history(result: History) -> Record:
 
 
 def _series(result: History) -> list[Record]:
-    traced, scores = result.traced, result.scores
+    tracked, scores = result.tracked, result.scores
     stamps = of_table(result.runs[["run", "date"]])
-    values = zip(traced.points["side"].tolist(), traced.points["value"].tolist(), strict=True)
-    points = _by_case(traced.points, ({**stamps[run], "value": value} for run, value in values))
+    values = zip(tracked.points["side"].tolist(), tracked.points["value"].tolist(), strict=True)
+    points = _by_case(tracked.points, ({**stamps[run], "value": value} for run, value in values))
     changes = _by_case(result.steps, of_table(result.named(result.steps)[CHANGE_COLUMNS]))
-    failed = _by_case(traced.failures, (stamps[run] for run in traced.failures["side"]))
+    failed = _by_case(tracked.failures, (stamps[run] for run in tracked.failures["side"]))
     records = of_labelled(Labelled(scores.labels, scores.data[["metric", "unit", "state", "speedup"]]))
     return [
         record | {"points": points[case], "changes": changes[case], "failed": failed[case]}

@@ -5,18 +5,20 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.model.columns import COUNTER_NOUNS, ROLES
 from analysis.model.wording import count, listing, percent
 from analysis.present.blocks import Block, Table, Text
 from analysis.results.comparison import Comparison
 
-_NOUNS = {"compute_share": "compute throughput", "memory_share": "memory throughput", "occupancy": "occupancy"}
 _CAPTION = "Throughputs are shares of the GPU's peak. With both under 60%, latency bounds a kernel."
 
 
 def about_first(counters: pd.DataFrame) -> str:
     """How many kernels there are, and the counters of the first."""
     first = counters.iloc[0]
-    shares = listing(f"{noun} {percent(first[column])}" for column, noun in _NOUNS.items() if pd.notna(first[column]))
+    shares = listing(
+        f"{noun} {percent(first[column])}" for column, noun in COUNTER_NOUNS.items() if pd.notna(first[column])
+    )
     bound = f" is {first['bound']}-bound, with" if pd.notna(first["bound"]) else " has"
     opening = f"These logs hold counters for {count(len(counters), 'kernel')}, and no durations."
     return f"{opening} {first['short_name']}{bound} {shares or 'none'}."
@@ -26,7 +28,7 @@ def of_summary(counters: pd.DataFrame, top: int) -> Iterator[Block]:
     """A row for each kernel."""
     if counters.empty:
         return
-    wanted = ["name", "time_s", "bound", *_NOUNS, "occupancy_limit", "registers"]
+    wanted = ["name", "time_s", "bound", *COUNTER_NOUNS, "occupancy_limit", "registers"]
     columns = [column for column in wanted if counters[column].notna().any()]
     shown = ["profile", *columns] if counters["profile_id"].nunique() > 1 else columns
     yield Text("Hardware counters", "heading")
@@ -47,7 +49,7 @@ def untimed_headline(comparison: Comparison) -> str:
 def of_comparison(paired: pd.DataFrame, top: int, suffix: str) -> Iterator[Block]:
     """Each counter as it was and as it is."""
     texts = {"bound": _before_and_after(paired, "bound", str)}
-    texts |= {noun: _before_and_after(paired, column, percent) for column, noun in _NOUNS.items()}
+    texts |= {noun: _before_and_after(paired, column, percent) for column, noun in COUNTER_NOUNS.items()}
     texts["registers a thread"] = _before_and_after(paired, "registers", "{:.0f}".format)
     known = [column for column, cells in texts.items() if (cells != "–").any()]
     caption = f"From the baseline to the candidate. {_CAPTION}"
@@ -56,7 +58,6 @@ def of_comparison(paired: pd.DataFrame, top: int, suffix: str) -> Iterator[Block
 
 def _before_and_after(paired: pd.DataFrame, column: str, text: Callable[[Any], str]) -> pd.Series:
     before, after = (
-        paired[f"{role}_{column}"].map(lambda value: "–" if pd.isna(value) else text(value))
-        for role in ("baseline", "candidate")
+        paired[f"{role}_{column}"].map(lambda value: "–" if pd.isna(value) else text(value)) for role in ROLES
     )
     return before.where(before == after, before + " → " + after)

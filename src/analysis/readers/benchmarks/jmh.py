@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from unicodedata import normalize
 
 import msgspec
-from msgspec.structs import astuple
 
 from analysis.model import units
 from analysis.readers.benchmarks.shared.blocks import Block, blocks, short_lines
@@ -70,12 +69,12 @@ def read_csv(document: Document) -> Iterator[Reading]:
         reading = grid.reading()
         grid.report(reading, grid.damaged)
         columns = {at: found[1] for at, name in enumerate(grid.header) if (found := _CSV_PARAMETER.fullmatch(name))}
-        for index, row in map(astuple, grid.rows):
-            cells = dict(zip(grid.keys, row, strict=True))
-            parameters = {name: row[at] for at, name in columns.items() if row[at]}
+        for row in grid.rows:
+            cells = dict(zip(grid.keys, row.cells, strict=True))
+            parameters = {name: row.cells[at] for at, name in columns.items() if row.cells[at]}
             name, _, secondary = cells["benchmark"].partition(":")
             labels = _labels(name, cells["mode"], cells["threads"]) | parameters
-            _measure(labels, secondary, cells["score"], cells["unit"], document.numbers[index], reading)
+            _measure(labels, secondary, cells["score"], cells["unit"], document.numbers[row.at], reading)
         yield reading
 
 

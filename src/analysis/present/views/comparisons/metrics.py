@@ -6,6 +6,7 @@ import pandas as pd
 
 from analysis.metrics.compare.gate import shown_verdicts
 from analysis.metrics.compare.speedups import is_notable
+from analysis.model.columns import ROLES
 from analysis.model.wording import listing, quantity, times_faster
 from analysis.present.blocks import Block, Table, Text
 from analysis.results.comparison import Comparison
@@ -53,5 +54,5 @@ def _row(comparison: Comparison) -> dict[str, object]:
     }
     if len(cases) != 1:
         return row | {"cases": len(cases), "worst": comparison.speedup.worst}
-    values = {role: quantity(cases[role].iloc[0], metric.unit) for role in ("baseline", "candidate")}
+    values = {role: quantity(cases[role].iloc[0], metric.unit) for role in ROLES}
     return row | {"verdict": shown_verdicts(cases).iloc[0]} | values

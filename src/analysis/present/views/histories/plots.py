@@ -49,8 +49,8 @@ def gallery(result: History) -> Iterator[Block]:
 
 
 def _points(result: History, cases: pd.Index) -> pd.DataFrame:
-    traced = result.traced
-    rows = pd.concat([table[table["case"].isin(cases)] for table in (traced.points, traced.failures)])
+    tracked = result.tracked
+    rows = pd.concat([table[table["case"].isin(cases)] for table in (tracked.points, tracked.failures)])
     rows = rows.sort_values(["case", "side"], ignore_index=True).rename(columns={"side": "run"})
     rows["after_gap"] = rows["value"].isna().shift(fill_value=False)
     return rows.dropna(subset="value")[["case", "run", "value", "after_gap"]]

@@ -31,7 +31,7 @@ def answer(result: History) -> Iterator[Block]:
     yield from cautions((), result.notes)
     first, last = (history_events.run_with_date(result, run) for run in (0, len(result.timeline) - 1))
     yield Text(f"Runs are ordered by {result.order}, from {first} to {last}.", "aside")
-    if len(result.traced.points):
+    if len(result.tracked.points):
         yield history_plots.worst_series(result)
 
 

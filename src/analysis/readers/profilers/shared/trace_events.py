@@ -10,7 +10,7 @@ from msgspec import Raw, field
 from msgspec.structs import replace
 
 from analysis.traces.arrays import Codes
-from analysis.traces.costs import COUNTERS
+from analysis.traces.costs import FLOP_COUNTS
 
 KINDS = {"kernel": "kernel", "gpu_memcpy": "copy", "gpu_memset": "copy", "memcpy": "copy", "memset": "copy"}
 KINDS |= {category.capitalize(): kind for category, kind in KINDS.items()}  # as written in 2021
@@ -133,7 +133,7 @@ def _with_inputs(events: list[Event]) -> Iterator[Hashable]:
     """Values are kept only where FLOPs depend on them, as others can differ in every call."""
     for event in events:
         inputs = event.args or _NO_ARGUMENTS
-        values = inputs.values if event.name in COUNTERS else b""
+        values = inputs.values if event.name in FLOP_COUNTS else b""
         yield event.pid, event.tid, event.name, b"\0".join((inputs.shapes or inputs.old_shapes, inputs.dtypes, values))
 
 
