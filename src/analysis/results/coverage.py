@@ -72,7 +72,7 @@ def ungated(plan: list[Scope], baseline: Side, candidates: list[Side], options: 
 
 
 def _covers(plan: list[Scope], metric: Metric) -> bool:
-    return any((scope.metric.name, scope.metric.unit) == (metric.name, metric.unit) for scope in plan)
+    return any(scope.metric.scale_to(metric) for scope in plan)
 
 
 def _worse_cases(comparison: Comparison) -> Iterator[str]:
