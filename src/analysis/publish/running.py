@@ -17,6 +17,8 @@ from nbformat import NotebookNode
 from analysis.model.errors import InputError
 from analysis.publish import environment, parameters
 
+# Imports and figures make many objects and little garbage, and Python would sweep them at every 700th.
+_LAUNCH = "import gc, runpy; gc.set_threshold(100_000); runpy.run_module('ipykernel_launcher', run_name='__main__')"
 _KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
@@ -72,14 +74,7 @@ def _manager_class(variables: Mapping[str, str]) -> type[AsyncKernelManager]:
 
         @property
         def kernel_spec(self) -> KernelSpec:
-            command = [
-                sys.executable,
-                "-m",
-                "ipykernel_launcher",
-                "-f",
-                "{connection_file}",
-                "--HistoryManager.enabled=False",
-            ]
+            command = [sys.executable, "-c", _LAUNCH, "-f", "{connection_file}", "--HistoryManager.enabled=False"]
             return KernelSpec(argv=command, env=dict(variables), language="python")
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
