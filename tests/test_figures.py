@@ -1,5 +1,6 @@
 """Figures as files: titles on their marks, a dark theme, and the same bytes every time."""
 
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -62,6 +63,26 @@ def test_files_repeat_to_the_byte_and_have_no_date():
     first, second = (images(chart, ["png", "svg", "pdf"]) for _ in range(2))
     assert first == second
     assert (first["pdf"][:5], b"Date" in first["pdf"], b"/Type3" in first["pdf"]) == (b"%PDF-", False, False)
+
+
+def test_a_file_does_not_follow_the_last_bits_of_its_layout(monkeypatch):
+    chart, lay_out = charts.Scatter("t", DATA, x="size", y="time_s"), draw.style.keep_titles_inside
+
+    def as_on_another_processor(figure):
+        lay_out(figure)
+        figure.axes[0].set_position(figure.axes[0].get_position().translated(1e-13, 0))
+
+    file = drawn(chart)
+    monkeypatch.setattr(draw.style, "keep_titles_inside", as_on_another_processor)
+    assert drawn(chart) == file
+
+
+def test_every_reference_in_a_figure_finds_its_id():
+    file = drawn(charts.Scatter("t", DATA, x="size", y="time_s"))
+    for drawing in (file, svg.for_page(file, "alt")):
+        references = set(re.findall(r'(?:href="|url\()#(\w+)', drawing))
+        assert references
+        assert references <= set(re.findall(r' id="(\w+)"', drawing))
 
 
 def test_only_the_form_in_a_page_follows_the_theme():

@@ -9,6 +9,7 @@ from analysis.present.renderers.figures.palette import IN_THE_DARK
 
 _NAMESPACES = {"xmlns": "http://www.w3.org/2000/svg", "xmlns:xlink": "http://www.w3.org/1999/xlink"}
 _LINK = "xlink:href"
+_REFERENCE = re.compile(r"(?<=#)[^)]+")
 _COORDINATES = ("d", "x", "y", "width", "height")
 # matplotlib lays text out in DejaVu Sans. Where a reader lacks it, Verdana has nearly the same widths.
 _FONTS = "'DejaVu Sans', Verdana, sans-serif"
@@ -27,6 +28,8 @@ def with_titles(drawn: str) -> str:
             title.text = element.attrib[_LINK]
             element.tag, element.attrib = "g", {}
             element.insert(0, title)
+    # matplotlib's ids are hashes of unrounded coordinates, whose last bits depend on the processor.
+    _number_ids(root, "i")
     return _written(root)
 
 
@@ -37,7 +40,7 @@ def for_page(file: str, description: str) -> str:
     for element in root.iter():
         if style := element.attrib.pop("style", None):
             element.set("class", classes.setdefault(style, f"{own}-{len(classes)}"))
-        _prefix_ids(element, own)
+    _number_ids(root, f"{own}i")
     ElementTree.SubElement(root, "style").text = _style_sheet(classes)
     root.attrib |= {"role": "img", "aria-label": description}
     return _written(root)
@@ -69,11 +72,14 @@ def _compact(element: Element) -> None:
         element.set("style", re.sub(r"'DejaVu Sans'[^;]*", _FONTS, element.attrib["style"]))
 
 
-def _prefix_ids(element: Element, prefix: str) -> None:
-    if "id" in element.attrib:
-        element.set("id", prefix + element.attrib["id"])
-    for name in {_LINK, "clip-path"} & set(element.attrib):
-        element.set(name, element.attrib[name].replace("#", f"#{prefix}"))
+def _number_ids(root: Element, prefix: str) -> None:
+    named = root.findall(".//*[@id]")
+    new_ids = {element.attrib["id"]: f"{prefix}{number}" for number, element in enumerate(named)}
+    for element in named:
+        element.set("id", new_ids[element.attrib["id"]])
+    for element in root.iter():
+        for name in {_LINK, "clip-path"} & set(element.attrib):
+            element.set(name, _REFERENCE.sub(lambda old: new_ids.get(old[0], old[0]), element.attrib[name]))
 
 
 def _style_sheet(classes: dict[str, str]) -> str:
