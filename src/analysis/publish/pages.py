@@ -4,33 +4,19 @@ import base64
 import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from threading import Lock
 
 import jinja2
 import nbformat
-from nbconvert import TemplateExporter
 from nbformat import NotebookNode
 
 from analysis.model.manifest import Card
 from analysis.model.short_sources import ShortSources
 from analysis.present.renderers.figures import svg
 from analysis.present.renderers.notebook import FOR_PAGE
-from analysis.publish import markdown, outputs, parameters
+from analysis.publish import exporting, outputs, parameters
 from analysis.publish.downloads import address_of
 
 EXAMPLE = "example-"  # a page whose name starts so is in the gallery of a site's index
-_TEMPLATES = Path(__file__).with_name("html")
-_BEST_FIRST = ["text/html", "text/markdown", "image/svg+xml", "text/latex", "image/png", "image/jpeg", "text/plain"]
-_EXPORTER = TemplateExporter(
-    template_name="basic",
-    template_file="page.html.j2",
-    extra_template_paths=[str(_TEMPLATES)],
-    raw_mimetypes=["text/html", ""],
-    filters={"prose": markdown.to_html},
-    config={"NbConvertBase": {"display_data_priority": _BEST_FIRST}},
-)
-_EXPORTING = Lock()
 
 
 @dataclass
@@ -62,14 +48,13 @@ def build_page(notebook: NotebookNode, name: str, in_site: bool, generic_titles:
         card.figure_alt = figure.metadata.get("image/png", {}).get("alt", "The first figure")
     resources = {"title": card.title, "name": name, "in_site": in_site}
     resources["notebook"] = address_of(to_send, "application/x-ipynb+json")
-    with _EXPORTING:
-        html, _ = _EXPORTER.from_notebook_node(notebook, resources)
-    return Page({"index.html": html.encode(), **files}, card)
+    return Page({"index.html": exporting.to_html(notebook, resources).encode(), **files}, card)
 
 
 def index_html(pages: Mapping[str, Page]) -> bytes:
     """A site's index, with the card and the first figure of each page, by its name."""
-    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True)
+    loader = jinja2.FileSystemLoader(exporting.TEMPLATES)
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     entries = [(name, pages[name].card, _picture(pages[name])) for name in sorted(pages)]
     examples = [entry for entry in entries if entry[0].startswith(EXAMPLE)]
     reports = [entry for entry in entries if entry not in examples]
@@ -98,7 +83,7 @@ def _name_subject(notebook: NotebookNode, subject: str) -> str:
 
 
 def _size(output: NotebookNode) -> int:
-    return next((len(output.data[form]) for form in _BEST_FIRST if form in output.data), 0)
+    return next((len(output.data[form]) for form in exporting.BEST_FIRST if form in output.data), 0)
 
 
 def _lead(shown: list[NotebookNode]) -> str:

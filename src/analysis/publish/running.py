@@ -15,7 +15,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from analysis.model.errors import InputError
-from analysis.publish import environment, parameters
+from analysis.publish import environment, exporting, parameters
 
 # Imports and figures make many objects and little garbage, and Python would sweep them at every 700th.
 _LAUNCH = "import gc, runpy; gc.set_threshold(100_000); runpy.run_module('ipykernel_launcher', run_name='__main__')"
@@ -80,6 +80,7 @@ def _manager_class(variables: Mapping[str, str]) -> type[AsyncKernelManager]:
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             # The kernel's own chatter would spoil JSON on standard output; cell output comes by message.
             await super().start_kernel(**options, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            exporting.warm_up()  # this process would only wait
 
     return OwnPython
 
