@@ -121,7 +121,7 @@ def test_tensor_core_shares(corpus):
         (["nsys-text/2024-cuda-graph-hides-kernels.txt"], {"graphs"}),
         (["torch-table/vllm-moe-triton.txt"], set()),
         (["nsys-csv/moe-cuda-graph-off-kern-sum.csv", "nsys-csv/moe-cuda-graph-on-kern-sum.csv"], {"collapsed_calls"}),
-        (["kineto/bert-small-h100.json.gz", "kineto/bert-small-mi300.json.gz"], {"gpu", "idle"}),
+        (["kineto/bert-small-h100.json.gz", "kineto/bert-small-mi300.json.gz"], {"gpu", "idle", "slower_operator"}),
         (
             ["pytest-benchmark/ffats-baseline.json", "pytest-benchmark/ffats-pybind11.json"],
             {"dominant_case", "driven_mean"},

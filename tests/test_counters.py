@@ -86,3 +86,11 @@ def test_counters_without_durations(write, benchbook):
     assert "85.0% → 45.0%" in benchbook("compare", old, new).out
     with pytest.raises(InputError, match="no durations"):
         compare(old, new, fail_if_slower=5)
+
+
+@pytest.mark.parametrize(("registers", "advice"), [(128, "cap them"), (255, "would only spill more")])
+def test_a_kernel_at_the_register_limit_is_not_told_to_cap_them(write, registers, advice):
+    log = RAW.replace("%  64", "%  20") + f"  launch__registers_per_thread  register/thread  {registers}\n"
+    log += "  sm__warps_active.avg.pct_of_peak_sustained_active  %  12\n"
+    (finding,) = summarize(write("ncu.txt", log)).findings
+    assert advice in finding.next_step

@@ -356,22 +356,3 @@ def test_a_trace_without_gpu_events_never_passes_a_gate(layout, others, write, b
             folder = write(f"{side}/{n}.json", empty if (side, n) == ("new", 0) else good).parent
     run = benchbook("compare", folder.parent / "old", folder, "--fail-if-slower", 5)
     assert (run.status in (1, 2), "no GPU events" in run.out + run.err) == (True, True)
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "fails"),
-    [
-        ([900, 100, 101, 99, 100, 100], [190, 191, 189], True),
-        ([900, *[100] * 9], [400, *[135] * 9], True),
-        ([100, 100, 100, 150] * 2, [100, 100, 100, 600] * 3, True),
-        ([100, 100, 100, 600, 100, 100], [100, 100, 100, 600] * 2, False),
-        ([100] * 6, [100, 100, 900, 100, 100], False),
-        ([100] * 6, [900, 800, 100, 100, 100], False),
-    ],
-    ids=["warm-up among few", "warm-up in a total", "recurring", "recurring alike", "one spike", "only warm-up"],
-)
-def test_uneven_steps_hide_no_regression_from_the_gate(write, before, after, fails):
-    old, new = (write(name, linked_trace(stepped(times))) for name, times in (("a.json", before), ("b.json", after)))
-    result = compare(old, new, fail_if_slower=10)
-    assert result.gate_failed == fails
-    assert "uneven_steps" in kinds(result[0]) or not fails

@@ -49,6 +49,14 @@ def test_ranges_hold_the_launches_of_their_own_process(tmp_path):
     assert summarize(path, filters="range=registered").profiles["gpu_time_s"].tolist() == pytest.approx([30e-9])
 
 
+def test_an_autograd_node_is_an_operator_and_a_users_range_is_not(tmp_path):
+    names = ["backward, op_id = 2", "MmBackward0, seq = 5, op_id = 9"]
+    ranges = [(n, 50 - n, 59, name, None, FIRST + 1) for n, name in enumerate(names)]
+    path = export(tmp_path / "a.sqlite", [(100, 110, 0, 1, FIRST)], [(10, 12, 1, FIRST + 1)], ranges)
+    (found,) = summarize(path).to_dict()["profiles"]
+    assert (times(found["operators"]), times(found["ranges"])) == ({"MmBackward0": 10}, {"backward": 10})
+
+
 def test_what_pytorch_emits_are_operators_and_steps(tmp_path):
     names = ["ProfilerStep#3", "aten::mm, seq = 5, op_id = 9, sizes = [[2, 3], [3, 4]], input_op_ids = [(1,0)]"]
     ranges = [(n, 50 - n, 59, name, None, FIRST + 1) for n, name in enumerate(names)]

@@ -1,4 +1,4 @@
-"""Doubts about a change in GPU time. `paired` has a row for each kernel, with its calls and time on both sides."""
+"""Findings on a change in GPU time. `paired` has a row for each kernel, with its calls and time on both sides."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.findings.kernels import STARTUP_SHARE, WARM_UP
+from analysis.metrics.profiles.linked_changes import swapped_kernels
+from analysis.metrics.profiles.shares import largest_gain
 from analysis.model.notes import Finding
 from analysis.model.wording import duration, listing, times_faster
 
@@ -14,6 +16,7 @@ _SHARED_SHARE = 0.3  # of kernel time; fewer shared kernels say little about the
 _CALLS_DIFFER = 1.2  # times as often: one more step in five
 _CALLS_COLLAPSED = 3  # times as often: more than any warm-up explains
 _MADE_UP_FOR = 3  # time that moved this many times less than the calls did is the same work in other launches
+_NOTABLE_LOSS = 0.05  # of GPU time: a usual gate's threshold
 _COPIES_SHARE = 0.02  # of GPU time: about what a comparison can resolve
 
 
@@ -66,6 +69,24 @@ def _startup(paired: pd.DataFrame) -> Iterator[Finding]:
             f"{times_faster(rest.iloc[0] / rest.iloc[1])}: {duration(rest.iloc[1])} against {duration(rest.iloc[0])}."
         )
         yield Finding("startup", "One-off start-up work distorts the total", evidence, WARM_UP, once.max(), doubt=True)
+
+
+def slower_operator(operators: pd.DataFrame, replacements: pd.DataFrame) -> Iterator[Finding]:
+    """The operator that lost most, if that matters to the whole. The tables are those of a Comparison."""
+    if operators.empty:
+        return
+    row = operators.loc[operators["delta_s"].idxmax()]
+    is_comparable = row["baseline_s"] > 0 and not row["name"].startswith("(")  # the reason for having no operator
+    if not is_comparable or row["delta_s"] < _NOTABLE_LOSS * operators["baseline_s"].sum():
+        return
+    evidence = f"It takes {duration(row['candidate_s'])} against {duration(row['baseline_s'])}."
+    next_step = "Look for a change in its shapes or calls. If there is none, profile its kernel on both sides."
+    if swap := swapped_kernels(replacements, row["name"]):
+        evidence += f" It runs {swap}."
+        next_step = "Another kernel was chosen for it: try another backend, library version, type or layout."
+    title = f"{row['name']} is {times_faster(row['baseline_s'] / row['candidate_s'])}"
+    gain = largest_gain(row["delta_s"], operators["candidate_s"].sum())
+    yield Finding("slower_operator", title, evidence, next_step, row["delta_s"], gain)
 
 
 CHECKS = (_call_counts, _startup, _one_sided_copies)

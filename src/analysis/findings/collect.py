@@ -10,6 +10,7 @@ from analysis.metrics.profiles.changes import Explanation
 from analysis.metrics.profiles.shares import profile_totals
 from analysis.metrics.profiles.traced import Traced
 from analysis.model.labels import Labelled
+from analysis.model.links import FILTERED
 from analysis.model.logs import Logs
 from analysis.model.notes import Finding
 
@@ -22,7 +23,8 @@ def of_profiles(logs: Logs, traced: Traced) -> tuple[Finding, ...]:
         return ()
     totals = profile_totals(logs).set_index("profile_id")
     explained = list(_waits(logs, traced, totals))
-    totals["has_causes"] = totals["profile"].isin([finding.profile for finding in explained])
+    is_filled = totals.index.isin(logs.idle.loc[logs.idle["reason"] == FILTERED, "profile_id"])
+    totals["has_causes"] = totals["profile"].isin([finding.profile for finding in explained]) | is_filled
     found = [finding for check in kernels.CHECKS for finding in check(logs.kernels, totals)]
     found += [finding for check in timelines.CHECKS for finding in check(totals)]
     if len(logs.work) or len(logs.counters):
@@ -34,14 +36,16 @@ def of_comparison(pair: Sequence[Logs], metric: Metric, scores: Labelled, why: E
     """What a comparison means and where it misleads, given its cases and, for profiles, why they changed."""
     about = [logs.profiles if metric.of_profiles else logs.sources for logs in pair]
     found = [finding for check in sides.CHECKS for finding in check(about)]
-    if why.per_step:
+    if why.per_step or metric.unit == "B":  # neither a step's time nor a peak grows with the number of steps
         found = [finding for finding in found if finding.kind != "steps"]
+    if why.per_step:
         found += [finding for check in stepwise.CHECKS for finding in check(pair)]
     elif len(why.kernels):
         found += stepwise.swayed_totals(pair)
     pooled = scores.rows(scores.data["pooled"])
     if len(why.kernels):
         found += [finding for check in changes.CHECKS for finding in check(why.kernels)]
+        found += changes.slower_operator(why.operators, why.replacements)
         carried = [*_carried_over(pair[0], "baseline"), *_carried_over(pair[1], "candidate")]
         found += map(_over_all_steps, carried) if why.per_step else carried
     elif not metric.higher_is_better and len(pooled) >= _CASES_FOR_A_SPREAD:
@@ -56,7 +60,7 @@ def _over_all_steps(finding: Finding) -> Finding:
 
 def _waits(logs: Logs, traced: Traced, totals: pd.DataFrame) -> Iterator[Finding]:
     events = logs.work.groupby("profile_id")["calls"].sum()
-    for profile_id, idle in logs.idle.groupby("profile_id"):
+    for profile_id, idle in logs.idle[logs.idle["reason"] != FILTERED].groupby("profile_id"):
         if profile_id in traced.with_launches:
             own = waits.Waits(totals.loc[profile_id], idle, events[profile_id])
             yield from (finding for check in waits.CHECKS for finding in check(own))

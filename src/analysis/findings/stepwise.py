@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from analysis.metrics.profiles.steps import EMPTY, WARM_UP, step_times
+from analysis.metrics.profiles.steps import EMPTY, SLOW, WARM_UP, step_times
 from analysis.model.columns import ROLES
 from analysis.model.links import NO_LAUNCH
 from analysis.model.logs import Logs
@@ -30,10 +30,11 @@ def _outside_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
 
 
 def swayed_totals(pair: Sequence[Logs]) -> Iterator[Finding]:
-    """Where totals are compared, a doubt if warm-up makes them differ from the usual step."""
+    """Where totals are compared, a doubt if warm-up, or a slow step of the baseline, sways their ratio."""
     if any(logs.steps.empty for logs in pair):
         return
-    if any((step_times(logs)["remark"] == WARM_UP).any() for logs in pair):
+    before, after = (set(step_times(logs)["remark"]) for logs in pair)
+    if WARM_UP in before | after or SLOW in before:
         yield from _uneven_steps(pair, is_tested=False)
 
 
@@ -50,12 +51,16 @@ def _uneven_steps(pair: Sequence[Logs], is_tested: bool = True) -> Iterator[Find
         for name in steps.loc[steps["remark"] != "", "name"].unique()
     ]
     is_few = min(steps.groupby("profile_id").size().min() for steps in sides) < _ENOUGH_STEPS
-    if (odd and is_few and is_tested) or abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS):
+    is_swayed = abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS)
+    if not is_swayed and not (odd and is_few and is_tested):
+        return
+    evidence = "Among so few, an odd one can keep the test from seeing a change."
+    if is_swayed:
         evidence = f"The candidate's median step is {times_faster(by_median)}, and its mean {times_faster(by_mean)}."
-        if odd:
-            evidence += f" These stand out: {listing(odd, 4)}."
-        next_step = "Leave out warm-up with --filter 'step!=N'. If slow steps recur, compare totals of as many steps."
-        yield Finding("uneven_steps", "The steps are uneven", evidence, next_step, math.inf, doubt=True)
+    if odd:
+        evidence += f" These stand out: {listing(odd, 4)}."
+    next_step = "Leave out odd steps with --filter 'step!=N'. If slow steps recur, compare totals of as many steps."
+    yield Finding("uneven_steps", "The steps are uneven", evidence, next_step, math.inf, doubt=True)
 
 
 CHECKS = (_outside_steps, _uneven_steps)

@@ -22,6 +22,7 @@ _ALIGNMENT = 8  # elements; tensor cores' fast paths need rows that are multiple
 _LOW_OCCUPANCY = 0.3
 _NEAR_ITS_LIMIT = 0.8  # of theoretical occupancy
 _MANY_REGISTERS = 64  # with more for each thread, registers cap occupancy at half or less
+_ALL_REGISTERS = 255  # that a thread can have; the compiler spills what does not fit
 _BY_REMARK = {  # kind, title and next step
     steps.WARM_UP: ("warm_up", "The trace starts with warm-up", "Leave it out with --filter 'step!={}'."),
     steps.SLOW: ("slow_steps", "Slow steps stand out", "See what it does, with --filter step={}."),
@@ -111,6 +112,9 @@ def _for_a_kernel(row: Any) -> str:
         return _BY_BOUND[row.bound]
     if row.occupancy < _NEAR_ITS_LIMIT * row.occupancy_limit:
         return f"It could reach {percent(row.occupancy_limit)} occupancy: launch more blocks, of more even length."
+    if row.registers >= _ALL_REGISTERS:
+        advice = "split the kernel or keep fewer values live. A register limit would only spill more"
+        return f"Its {row.registers:.0f} registers a thread hold occupancy down, and it likely spills: {advice}."
     if row.registers > _MANY_REGISTERS:
         advice = "split the kernel, or cap them with launch bounds or the compiler's register limit"
         return f"Its {row.registers:.0f} registers a thread hold occupancy down: {advice}."

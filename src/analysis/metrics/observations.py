@@ -41,7 +41,7 @@ def _of_profiles(logs: Logs, metric: Metric) -> Labelled:
     """Ranks, devices, commands and programs are cases. What is left are repeats."""
     totals = profile_totals(logs).assign(counters_s=float("nan")).dropna(subset=metric.column)  # counters time nothing
     runs = logs.profiles.set_index("profile_id").groupby(PROFILE_IDENTITY, dropna=False).ngroup()  # steps share theirs
-    labels = totals[["run", "rank"]].astype(str).fillna("").assign(device=_nth_device(totals))
+    labels = totals[["run", "rank"]].astype(str).fillna("").assign(device=nth_device(totals))
     data = totals[["source", "line", "profile_id"]].assign(value=totals[metric.column], statistic="sample", runs=1.0)
     with_kernels = logs.kernels.loc[~logs.kernels["kind"].isin(["copy", "host"]), "profile_id"]
     data["failure"] = totals["profile_id"].map(runs).isin(with_kernels.map(runs)).map({True: "", False: "no kernels"})
@@ -52,7 +52,7 @@ def _of_profiles(logs: Logs, metric: Metric) -> Labelled:
     return rows.rows(~is_repeated_table)
 
 
-def _nth_device(profiles: pd.DataFrame) -> pd.Series:
+def nth_device(profiles: pd.DataFrame) -> pd.Series:
     """Which devices a run happened to get says nothing, so they are numbered within each file and rank."""
     devices = profiles.groupby(["source", "rank"], dropna=False)["device"]
     return devices.transform(lambda names: pd.factorize(names)[0]).astype(str)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from analysis.metrics.patterns import FILTER, wildcard
 from analysis.metrics.profiles import narrowing
 from analysis.model.errors import InputError
+from analysis.model.links import FILTERED
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
 from analysis.model.wording import duration, listing
@@ -60,6 +61,9 @@ def note(filters: Sequence[str], whole: Sequence[Logs], narrowed: Sequence[Logs]
     message = f"The filter {' and '.join(filters)} keeps {kept} of GPU time, and no host calls."
     if all(logs.profiles["span_s"].isna().all() for logs in narrowed):
         message += " A range has no timeline."
+    filled = [logs.idle.loc[logs.idle["reason"] == FILTERED, "time_s"].sum() for logs in narrowed]
+    if any(filled):
+        message += f" For {' and '.join(map(duration, filled))} of the idle time, the GPU runs work that is left out."
     if any(logs.profiles["peak_memory_bytes"].notna().any() for logs in narrowed):
         message += " Peak memory is that of the whole trace."
     return Note(message)

@@ -9,9 +9,11 @@ import pandas as pd
 from analysis.findings import collect
 from analysis.metrics.compare import gaps, speedups
 from analysis.metrics.compare.certainty import certainty, pooling_notes
+from analysis.metrics.compare.gate import Limits, as_factor
 from analysis.metrics.compare.noise import printed_noise
 from analysis.metrics.compare.plan import Scope
 from analysis.metrics.compare.sides import Side
+from analysis.metrics.compare.uneven_steps import hidden_slowdown
 from analysis.metrics.folders import label_files
 from analysis.metrics.history.pointer import history_notes
 from analysis.metrics.matching import match_cases
@@ -19,7 +21,7 @@ from analysis.metrics.metric import COUNTERS, Metric
 from analysis.metrics.observations import observe
 from analysis.metrics.profiles import steps
 from analysis.metrics.profiles.changes import Explanation, explain, of_counters
-from analysis.metrics.profiles.empty_traces import with_empty_traces
+from analysis.metrics.profiles.incomplete import with_incomplete_profiles
 from analysis.metrics.repeats import new_slow_tails, split_repeats
 from analysis.model.errors import InputError
 from analysis.model.labels import Labelled, find_label
@@ -27,8 +29,6 @@ from analysis.model.logs import Logs
 from analysis.model.notes import Finding, Note
 from analysis.results import doubts
 from analysis.results.options import CompareOptions
-
-_STEP_COLUMNS = {"gpu_time": "gpu_time_s", "span": "elapsed_s"}  # by metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Comparison(Explanation):
     group_scores: Labelled
     findings: tuple[Finding, ...]
     notes: tuple[Note, ...]
-    hidden_slowdown: float | None = None  # of the mean step without warm-up, if that fails the gate
+    hidden_slowdown: float | None = None  # of the steps without warm-up, if only that fails the gate
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -93,7 +93,7 @@ def compare_pair(pair: Sequence[Side], scope: Scope, options: CompareOptions) ->
     # Uneven steps have a doubt of their own.
     about_repeats = [] if explanation.per_step else list(_about_repeats(repeats, matched.labels, scores, metric))
     scores, unscored = scores.renumbered(), unscored.renumbered()
-    failures = with_empty_traces(failures.renumbered(), logs[1])
+    failures = with_incomplete_profiles(failures.renumbered(), logs)
     notes += [
         *matched.notes,
         *doubts.breakages(failures),
@@ -117,7 +117,7 @@ def compare_pair(pair: Sequence[Side], scope: Scope, options: CompareOptions) ->
         group_scores=_grouped(scores, options.group_by, metric) if options.group_by else Labelled.empty(),
         findings=collect.of_comparison(logs, metric, scores, explanation),
         notes=tuple(notes),
-        hidden_slowdown=_hidden_slowdown(logs, metric, scores, options),
+        hidden_slowdown=_hidden_slowdown(logs, metric, scores, options.limits, explanation.per_step),
     )
 
 
@@ -127,12 +127,13 @@ def _about_repeats(repeats: pd.DataFrame, labels: pd.DataFrame, scores: Labelled
         yield from new_slow_tails(repeats, scores)
 
 
-def _hidden_slowdown(logs: list[Logs], metric: Metric, scores: Labelled, options: CompareOptions) -> float | None:
-    column = _STEP_COLUMNS.get(metric.name) if metric.of_profiles else None
-    if not column or not len(scores) or scores.data["fails_gate"].any():
+def _hidden_slowdown(
+    logs: list[Logs], metric: Metric, scores: Labelled, limits: Limits, per_step: bool
+) -> float | None:
+    if not len(scores) or scores.data["fails_gate"].any():
         return None
-    percent = options.limits.for_cases(scores.labels, metric).max()
-    return steps.hidden_slowdown(logs, column, 1 + percent / 100) if pd.notna(percent) else None
+    limit = as_factor(limits.for_cases(scores.labels, metric)).max()
+    return hidden_slowdown(logs, metric, limit, per_step) if pd.notna(limit) else None
 
 
 def _grouped(scores: Labelled, labels: Sequence[str], metric: Metric) -> Labelled:

@@ -11,7 +11,7 @@ from analysis.metrics.metric import Metric, available_metrics, may_be_main
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
 from analysis.model.notes import Note
-from analysis.model.wording import listing
+from analysis.model.wording import listing, times_faster
 from analysis.results.comparison import Comparison, compare_pair
 from analysis.results.options import CompareOptions
 
@@ -63,7 +63,8 @@ def ungated(plan: list[Scope], baseline: Side, candidates: list[Side], options: 
     """A doubt if a gate passes though another time or rate got far worse, or another result broke."""
     lenient = replace(options, group_by=(), limits=Limits(max(options.limits.percent or 0, _FAR_WORSE_PERCENT)))
     has_failures = any(len(side.logs.failures) for side in candidates)
-    for metric, side in product(filter(may_be_main, available_metrics(baseline.logs)), candidates):
+    watched = [metric for metric in available_metrics(baseline.logs) if may_be_main(metric) or metric.name == "span"]
+    for metric, side in product(watched, candidates):
         if _covers(plan, metric) or not (metric.is_speed or has_failures):
             continue
         if worse := listing(_worse_cases(compare_pair([baseline, side], Scope(metric), lenient)), 4):
@@ -79,4 +80,6 @@ def _worse_cases(comparison: Comparison) -> Iterator[str]:
     broken, scores = comparison.failures.rows(comparison.failures.data["fails_gate"]), comparison.scores
     yield from (f"{name} ({reason})" for name, reason in zip(broken.names(), broken.data["reason"], strict=True))
     if comparison.metric.is_speed:
-        yield from scores.names()[scores.data["fails_gate"]]
+        worse = scores.rows(scores.data["fails_gate"])
+        for name, speedup in zip(scores.names()[worse.data.index], worse.data["speedup"], strict=True):
+            yield times_faster(speedup) if name == "all" else name

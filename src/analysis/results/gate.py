@@ -91,7 +91,10 @@ def _slowdowns(comparison: Comparison, limits: Limits, names_metrics: bool) -> I
     scores, metric = comparison.scores, comparison.metric
     if factor := comparison.hidden_slowdown:
         limit = limits.for_cases(scores.labels, metric).max()
-        yield factor - 1, f"without warm-up, the mean step's {metric} is {percent(factor - 1)} more (limit {limit:g}%)"
+        yield (
+            factor - 1,
+            f"{metric} is {percent(factor - 1)} slower over the steps after any warm-up (limit {limit:g}%)",
+        )
     if not scores.data["fails_gate"].any():
         return
     names, percents = scores.names(), limits.for_cases(scores.labels, metric)

@@ -41,11 +41,13 @@ def explain(sides: Sequence[Logs], names: Sequence[str], repeats: pd.DataFrame, 
     if only_kernels:
         rows, of = [own[own["kind"] == "kernel"] for own in rows], "kernel time"
     paired = pair_kernels(rows, weights)
-    clocks = _clocks(sides, weights)
-    activity = _first_activity(sides, names, weights) if len(clocks) else pd.DataFrame()
     changes, categories = attribute(paired), roll_up(paired, "category")
-    tables = {"kernels": paired, "changes": changes, "categories": categories, "clocks": clocks, "activity": activity}
-    tables |= _linked(sides, weights, only_kernels)
+    tables = {"kernels": paired, "changes": changes, "categories": categories} | _linked(sides, weights, only_kernels)
+    if times := _times_of(sides, repeats):
+        of_span = median_weights(times["span_s"])
+        tables |= {"clocks": _clocks(times), "activity": _first_activity(sides, names, of_span)}
+        if _are_linked(sides, of_span):
+            tables["idle"] = linked_changes.by_idle_reason([logs.idle for logs in sides], of_span)
     counted = [logs.only_profiles(own.index) for logs, own in zip(sides, weights, strict=True)]
     return Explanation(of=of, per_step="step" in sides[0].profiles, counters=_counters(counted), **tables)
 
@@ -63,15 +65,12 @@ def _counters(sides: Sequence[Logs]) -> pd.DataFrame:
 
 def _linked(sides: Sequence[Logs], weights: Sequence[pd.Series], only_kernels: bool) -> dict[str, pd.DataFrame]:
     """Each table needs both sides to have recorded what it splits by."""
-    work = [linked_changes.weighted(logs.work, own) for logs, own in zip(sides, weights, strict=True)]
-    if any(
-        set(own.index) - set(rows["profile_id"]) or (rows["unlinked"] == NO_LAUNCH).all()
-        for rows, own in zip(work, weights, strict=True)
-    ):
+    if not _are_linked(sides, weights):
         return {}
+    work = [linked_changes.weighted(logs.work, own) for logs, own in zip(sides, weights, strict=True)]
     if only_kernels:
         work = [rows[rows["kind"] == "kernel"] for rows in work]
-    tables = {"idle": linked_changes.by_idle_reason([logs.idle for logs in sides], weights)}
+    tables: dict[str, pd.DataFrame] = {}
     if all((rows["unlinked"] == "").any() for rows in work):
         tables |= {"operators": linked_changes.by_operator(work), "replacements": linked_changes.replacements(work)}
     if all((rows["shapes"] != "").any() for rows in work):
@@ -81,14 +80,29 @@ def _linked(sides: Sequence[Logs], weights: Sequence[pd.Series], only_kernels: b
     return tables
 
 
-def _clocks(sides: Sequence[Logs], weights: Sequence[pd.Series]) -> pd.DataFrame:
-    """Summed, busy and elapsed time, as means over the devices."""
-    clocks = pd.DataFrame({"clock": list(_CLOCKS)})
-    for role, logs, own in zip(ROLES, sides, weights, strict=True):
-        totals = profile_totals(logs).set_index("profile_id").loc[own.index, list(_CLOCKS.values())]
-        if totals.isna().any(axis=None):
-            return pd.DataFrame()
-        clocks[f"{role}_s"] = (totals.mul(own, axis=0).sum() / own.sum()).to_numpy()
+def _are_linked(sides: Sequence[Logs], weights: Sequence[pd.Series]) -> bool:
+    for logs, own in zip(sides, weights, strict=True):
+        work = logs.work[logs.work["profile_id"].isin(own.index)]
+        if set(own.index) - set(work["profile_id"]) or (work["unlinked"] == NO_LAUNCH).all():
+            return False
+    return True
+
+
+def _times_of(sides: Sequence[Logs], repeats: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """For each clock's column, the repeats with it as their value, in order. Nothing, unless all have a timeline."""
+    totals = pd.concat([profile_totals(logs).assign(side=side) for side, logs in enumerate(sides)])
+    columns = list(_CLOCKS.values())
+    rows = repeats[["case", "side", "profile_id"]].merge(totals[["side", "profile_id", *columns]])
+    if rows[columns].isna().any(axis=None):
+        return {}
+    return {column: rows.assign(value=rows[column]).sort_values(["case", "side", "value"]) for column in columns}
+
+
+def _clocks(times: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Summed, busy and elapsed time: each one's own median over the repeats, as a mean over the devices."""
+    means = [rows.groupby(["case", "side"])["value"].median().groupby("side").mean() for rows in times.values()]
+    clocks = pd.DataFrame([list(pair) for pair in means], columns=[f"{role}_s" for role in ROLES])
+    clocks.insert(0, "clock", list(_CLOCKS))
     return clocks.assign(speedup=clocks["baseline_s"] / clocks["candidate_s"])
 
 

@@ -63,6 +63,17 @@ def replacements(sides: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return rows.dropna(subset=[f"{role}_kernels" for role in ROLES]).reset_index(drop=True)
 
 
+def without_variants(replaced: pd.DataFrame) -> pd.DataFrame:
+    """Those of the `replacements` that are more than another variant under the same short name."""
+    return replaced[replaced["baseline_kernels"] != replaced["candidate_kernels"]] if len(replaced) else replaced
+
+
+def swapped_kernels(replaced: pd.DataFrame, operator: str) -> str:
+    """`new in place of old`, if the `replacements` have that for an operator."""
+    rows = (row for row in without_variants(replaced).itertuples() if row.operator == operator)
+    return next((f"{row.candidate_kernels} in place of {row.baseline_kernels}" for row in rows), "")
+
+
 def paired_counters(sides: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Each kernel's time, counters and bound on both sides, given their `counters`. Several runs give their median."""
     tables = keyed(sides)

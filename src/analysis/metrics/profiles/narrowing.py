@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.metrics.profiles.steps import kernels_of
 from analysis.model.columns import TIMELINE_COLUMNS
+from analysis.model.links import FILTERED
 from analysis.model.logs import Logs, stack
 
 _ROUNDING_S = 1e-10
@@ -69,6 +70,6 @@ def _unexplained(profiles: pd.DataFrame, gaps: pd.Series) -> pd.DataFrame:
     """Gaps in the chosen steps' work that other work filled."""
     rest = profiles["idle_s"] - profiles["profile_id"].map(gaps).astype(float).fillna(0)
     rows = profiles[["profile", "profile_id"]].assign(
-        step="", leading=False, cause="unknown", reason="", name="", after="", time_s=rest
+        step="", leading=False, cause="unknown", reason=FILTERED, name="", after="", time_s=rest
     )
     return rows[rest > _ROUNDING_S]

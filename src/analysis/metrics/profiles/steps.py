@@ -21,7 +21,7 @@ def step_times(logs: Logs) -> pd.DataFrame:
     """Each step's `name`, times and `remark`."""
     times = logs.work.groupby(_KEY)["time_s"].sum().rename("gpu_time_s")
     steps = logs.steps.join(times, on=_KEY).astype(dict.fromkeys(["gpu_time_s", "span_s", "elapsed_s"], float))
-    of_work, of_clock = (_remarks(steps[column], steps["profile_id"]) for column in ("gpu_time_s", "elapsed_s"))
+    of_work, of_clock = (_remarks(own, steps["profile_id"]) for own in (steps["gpu_time_s"], _comparable(steps)))
     remark = of_work.where(of_work != "", of_clock.replace(SHORT, "")).mask(steps["gpu_time_s"].isna(), EMPTY)
     return steps.assign(remark=remark).fillna({"gpu_time_s": 0.0}).rename(columns={"step": "name"})
 
@@ -42,28 +42,6 @@ def goes_by_step(sides: Sequence[Logs], is_asked: bool) -> bool:
         return False
     declared = pd.concat([logs.profiles["steps"] for logs in sides])
     return is_asked or pd.concat(counts).nunique() > 1 or declared.nunique() > 1
-
-
-def hidden_slowdown(pair: Sequence[Logs], column: str, limit: float) -> float | None:
-    """The worst rank's ratio of mean steps without warm-up, if it is past `limit` times and uneven steps could hide it.
-
-    Two of the candidate's steps must be past the limit against the baseline's slowest, so one spike fails nothing.
-    """
-    if any(logs.steps.empty for logs in pair):
-        return None
-    sides = [step_times(logs).merge(logs.profiles[["profile_id", "rank"]].fillna({"rank": 0})) for logs in pair]
-    if not any(steps["remark"].isin([WARM_UP, SLOW, SHORT]).any() for steps in sides):
-        return None
-    before, after = (
-        dict(list(steps[steps["remark"].isin(["", SLOW])].dropna(subset=column).groupby("rank")[column]))
-        for steps in sides
-    )
-    ratios = [
-        after[rank].mean() / before[rank].mean()
-        for rank in before.keys() & after.keys()
-        if after[rank].nlargest(2).min() > limit * before[rank].max() > 0
-    ]
-    return max((ratio for ratio in ratios if ratio > limit), default=None)
 
 
 def for_comparing(sides: Sequence[Logs], is_gpu_time: bool, is_asked: bool) -> list[Logs]:
@@ -110,6 +88,15 @@ def _working_steps(logs: Logs) -> pd.Series:
         .merge(logs.profiles[["profile_id", "source", "line"]])
     )
     return steps.groupby(["source", "line"])["step"].nunique()
+
+
+def _comparable(steps: pd.DataFrame) -> pd.Series:
+    """Elapsed times. Where steps overlap on the GPU, the first has none before it to take that part off its time."""
+    profile_ids, is_timed = steps["profile_id"], steps["elapsed_s"].notna()
+    is_first = is_timed & (is_timed.groupby(profile_ids).cumsum() == 1)
+    overlaps = (steps["span_s"] - steps["elapsed_s"]).clip(lower=0).mask(is_first)
+    usual = overlaps.groupby(profile_ids).transform("median").fillna(0)
+    return steps["elapsed_s"] - usual.where(is_first, 0)
 
 
 def _remarks(times: pd.Series, profile_ids: pd.Series) -> pd.Series:

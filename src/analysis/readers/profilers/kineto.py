@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from analysis.model.errors import InputError
-from analysis.model.links import NO_GPU_EVENTS
+from analysis.model.links import NO_GPU_EVENTS, UNTIMED_EVENTS
 from analysis.readers import cores
 from analysis.readers.files import LogFile
 from analysis.readers.profilers.shared.trace_chunks import MAX_EVENT_LENGTH, TraceDecoder, find_trace
@@ -119,7 +119,9 @@ def _joined(pieces: Iterable[_Piece], source: str, line: int) -> Reading:
     except ValueError:
         raise InputError("an event's `ts`, `dur` or id is not a number. Export the trace again.", source) from None
     if skipped:
-        reading.note(f"Skipped {skipped:,} GPU events that lack a start or a duration.", doubt=True)
+        reading.note(f"Skipped {skipped:,} {UNTIMED_EVENTS} a start or a duration.", doubt=True)
+    if tables.ran_out_of_memory:
+        reading.note("The trace records an allocation that failed: the program ran out of memory.", doubt=True)
     if events.empty:
         reading.note(f"{NO_GPU_EVENTS} Profile with ProfilerActivity.CUDA as well.", doubt=True)
     else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.model.links import NO_GPU_EVENTS
+from analysis.model.links import NO_GPU_EVENTS, UNTIMED_EVENTS
 from analysis.readers.files import LogFile
 from analysis.readers.profilers.shared.sqlite_columns import Coder, Database, narrowed
 from analysis.readers.reading import Reading, Section
@@ -35,6 +35,7 @@ _PEAK_MEMORY = f"""SELECT deviceId, MAX(held) FROM (
     FROM {_MEMORY} WHERE memKind IN (2, 3, 5)) GROUP BY deviceId"""  # device memory, arrays and static variables
 # As torch.autograd.profiler.emit_nvtx names its ranges.
 _EMITTED = re.compile(r"(.{1,400}?), (?:seq|op_id) = \d+(?:.*?, sizes = (\[[][\d, ]*\]))?")
+_OPERATOR = re.compile(r"::|Backward\d*$")  # of those ranges; autograd's nodes have no namespace
 _THREAD_BITS = 24  # the low bits of a global id; the rest is the process
 _CORRELATIONS = 2.0**32  # each process counts its own, below this
 
@@ -69,7 +70,7 @@ def _read(database: Database, source: str) -> Reading:
     export = _Export(database)
     events, skipped = export.events()
     if skipped:
-        reading.note(f"Skipped {skipped:,} GPU events that lack a duration.", doubt=True)
+        reading.note(f"Skipped {skipped:,} {UNTIMED_EVENTS} a duration.", doubt=True)
     if events.empty:
         reading.note(
             f"{NO_GPU_EVENTS} Its export has no kernel, copy or memset. Profile with --trace=cuda.", doubt=True
@@ -157,7 +158,7 @@ class _Export:
     def _code(self, text: str) -> int:
         """The ranges that PyTorch emits for its operators are operators, with their shapes if it recorded them."""
         match = _EMITTED.match(text)
-        if not match or "::" not in match[1]:
+        if not match or not _OPERATOR.search(match[1]):
             return self._signatures.of([Signature(match[1] if match else text)])[0]
         (code,) = self._signatures.of([Signature(match[1], (match[2] or "").replace(" ", ""))])
         self._operators.add(code)

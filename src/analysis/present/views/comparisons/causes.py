@@ -24,6 +24,7 @@ _CLOCK_QUESTIONS = ["Are the kernels faster?", "Is the GPU occupied for less lon
 KERNEL_COLUMNS = ["name", "delta_s", "baseline_s", "candidate_s", "baseline_calls", "candidate_calls"]
 _HEADLINE_STEPS = 7
 _MOST_STEPS = 12
+_MOSTLY_IDLE = 0.5  # of the span, busy
 
 
 def headline(comparison: Comparison, in_full: bool) -> str:
@@ -78,7 +79,9 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterat
     if brief:
         yield Table(f"kernels{suffix}", comparison.kernels, "By kernel.", top, KERNEL_COLUMNS)
         return
-    if _telling_parts(comparison)[1] == "category":
+    if len(comparison.replacements):  # by kernel, each of them would be a large loss beside a large gain
+        yield _waterfall(comparison.operators, "name", min(top, _MOST_STEPS))
+    elif _telling_parts(comparison)[1] == "category":
         yield _waterfall(comparison.kernels, "short_name", min(top, _MOST_STEPS))
     caption = "By kernel, largest changes first. Unlike a chart, it keeps variants apart."
     yield Table(f"kernels{suffix}", comparison.kernels, caption, top, [*KERNEL_COLUMNS, "category"])
@@ -88,7 +91,7 @@ def causes(comparison: Comparison, top: int, brief: bool, suffix: str) -> Iterat
 
 def clocks(comparison: Comparison, suffix: str) -> Iterator[Block]:
     """Summed, busy and elapsed time, and both timelines."""
-    whose = "one GPU in the median step, with the wait before it" if comparison.per_step else "one GPU"
+    whose = "one GPU, and a median over the steps, each with the wait before it" if comparison.per_step else "one GPU"
     caption = (
         "Summed time adds up every GPU event. Busy time counts overlapping events once. "
         f"Elapsed time also holds the idle gaps. Each is a mean for {whose}."
@@ -103,13 +106,16 @@ def clocks(comparison: Comparison, suffix: str) -> Iterator[Block]:
 def _about_span(comparison: Comparison) -> Iterator[str]:
     if comparison.clocks.empty:
         return
-    summed, _, elapsed = comparison.clocks.itertuples()
+    summed, busy, elapsed = comparison.clocks.itertuples()
     before, after = elapsed.baseline_s, elapsed.candidate_s
-    span = f"span is {more_or_less(before, after, 'longer', 'shorter')} ({duration(after)} against {duration(before)})"
+    change = more_or_less(before, after, "longer", "shorter") if before != after else "unchanged"
+    span = f"span is {change} ({duration(after)} against {duration(before)})"
     if (summed.speedup > 1) != (elapsed.speedup > 1) and comparison.metric.name != "span":
         yield f"Yet its {span}. The span says whether the work finishes sooner; GPU time only judges the kernels."
     else:
         yield f"Its {span}, and the span says whether the work finishes sooner."
+    if busy.baseline_s < _MOSTLY_IDLE * before and busy.candidate_s < _MOSTLY_IDLE * after:
+        yield "On both sides the GPU is idle for most of it."
 
 
 def _about_parts(comparison: Comparison) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from analysis.metrics.profiles.changes import Explanation
+from analysis.metrics.profiles.linked_changes import swapped_kernels, without_variants
 from analysis.model.shapes import shape_text
 from analysis.model.wording import duration
 from analysis.present.blocks import Block, Table
@@ -23,10 +24,8 @@ def about_operators(explanation: Explanation) -> Iterator[str]:
     sentence = (
         f"The operator {first['name']} went from {duration(first['baseline_s'])} to {duration(first['candidate_s'])}"
     )
-    replaced = explanation.replacements[explanation.replacements["operator"] == first["name"]]
-    for old, new in replaced[list(_HEADINGS)].to_numpy():
-        if old != new:
-            sentence += f", with {new} in place of {old}"
+    if swap := swapped_kernels(explanation.replacements, first["name"]):
+        sentence += f", with {swap}"
     yield f"{sentence}."
 
 
@@ -36,9 +35,8 @@ def tables(explanation: Explanation, top: int, brief: bool, suffix: str) -> Iter
     if len(explanation.operators):
         caption = "By operator. The parts sum to the change."
         yield Table(f"operators{suffix}", explanation.operators, caption, top, ["name", *_TIMES])
-    if len(explanation.replacements):
-        caption = "Replaced kernels, which only one side ran under an operator. Variants share a short name."
-        replaced = explanation.replacements.rename(columns=_HEADINGS)
+    if len(replaced := without_variants(explanation.replacements).rename(columns=_HEADINGS)):
+        caption = "Replaced kernels, which only one side ran under an operator."
         yield Table(f"replacements{suffix}", replaced, caption, few, ["operator", "delta_s", *_KERNELS])
     if len(explanation.shapes) and not brief:
         shapes = explanation.shapes.assign(shapes=explanation.shapes["shapes"].map(shape_text))

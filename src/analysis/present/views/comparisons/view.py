@@ -54,12 +54,12 @@ def evidence(result: Comparisons, top: int, brief: bool = False) -> Iterator[Blo
     yield from sweeps.evidence(result.sweeps, top, brief)
     for number, comparison in enumerate(_with_sections(result), start=1):
         suffix, rows = (f"-{number}", min(top, 5)) if len(result) > 1 else ("", top)
-        if len(comparison.kernels):
-            yield _heading("Why it changed", comparison, result)
-            yield from causes.causes(comparison, top, brief, suffix)
         if len(comparison.counters):
             yield _heading("Hardware counters", comparison, result)
             yield from counters.of_comparison(comparison.counters, top, suffix)
+        if len(comparison.kernels):
+            yield _heading("Why it changed", comparison, result)
+            yield from causes.causes(comparison, top, brief, suffix)
         if len(comparison.clocks):
             yield _heading("Summed, busy and elapsed time", comparison, result)
             yield from causes.clocks(comparison, suffix)

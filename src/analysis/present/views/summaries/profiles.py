@@ -35,6 +35,13 @@ def headline(summary: Summary) -> str:
     return " ".join(sentences)
 
 
+def first_lead(summary: Summary) -> Iterator[Text]:
+    """The finding with most at stake, for one profile whose links or counters let findings name a cause."""
+    leads = [finding for finding in summary.findings if not finding.doubt]
+    if leads and len(_largest_first(summary)) == 1 and (summary.traced.with_launches or len(summary.traced.counters)):
+        yield Text(f"{leads[0].title}. {leads[0].next_step}", "lead", "Look here first:")
+
+
 def headline_chart(summary: Summary) -> Chart:
     """GPU time by category, or by kernel where the rules know little; or the idle time, if more is at stake there."""
     timed = _largest_first(summary)
@@ -105,9 +112,6 @@ def _about_one(summary: Summary, profile: pd.Series) -> Iterator[str]:
         yield _about_timeline(profile)
     if pd.notna(profile["peak_memory_bytes"]):
         yield f"Allocated GPU memory peaks at {size(profile['peak_memory_bytes'])}."
-    leads = [finding for finding in summary.findings if not finding.doubt]
-    if leads and (summary.traced.with_launches or len(summary.traced.counters)):
-        yield f"Look here first: {leads[0].title}."
 
 
 def _about_unlisted(timed: pd.DataFrame) -> str:

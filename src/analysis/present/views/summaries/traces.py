@@ -19,7 +19,7 @@ from analysis.results.summary import Summary
 _BRIEF_ROWS = 5
 _MOST_DOTS = 150
 _CAUSES = {
-    "host": "waiting for the host to launch work",
+    "host": "waiting for the host, whatever it was doing",
     "queued": "with work queued",
     "unknown": "for no recorded cause",
 }
@@ -66,17 +66,18 @@ def _of(table: pd.DataFrame, profile: pd.Series) -> pd.DataFrame:
 
 
 def _idle(summary: Summary, profile: pd.Series, top: int, brief: bool) -> Iterator[Block]:
-    if _of(summary.traced.idle, profile).empty:
+    if (idle := _of(summary.traced.idle, profile)).empty:
         return
-    times = summary.traced.totals.loc[profile["profile_id"]]
-    parts = listing(f"{duration(times[cause])} {words}" for cause, words in _CAUSES.items() if times[cause] > 0)
+    times, causes = summary.traced.totals.loc[profile["profile_id"]], dict(_CAUSES)
+    if (idle["reason"] == links.FILTERED).any():
+        causes["unknown"] = f"{links.FILTERED}, or {causes['unknown']}"
+    parts = "; ".join(f"{duration(times[cause])} {words}" for cause, words in causes.items() if times[cause] > 0)
     yield Text(f"It is idle for {duration(profile['idle_s'])}: {parts}.")
     if not leads_with_idle_time(summary):
         yield span_chart(summary, profile)
     if len(places := _of(summary.traced.idle_host, profile)):
-        yield Table(
-            "idle-host", places, "What the host was in while the GPU waited for it. Profiling slows a host down.", top
-        )
+        caption = "What the host was in while the GPU waited for it, with shares of that wait. Profiling slows a host."
+        yield Table("idle-host", places, caption, top)
 
 
 def _steps(summary: Summary, profile: pd.Series, top: int, brief: bool) -> Iterator[Block]:
@@ -134,7 +135,12 @@ def _roofline(summary: Summary, profile: pd.Series, top: int, brief: bool) -> It
     if rows["peak_share"].notna().any():
         caption += " The peak share is of the roofline; a latency-bound call is too small to fill the GPU."
     elif rows["bytes"].notna().any():
-        caption += f" The peaks of {profile['gpu'] or 'this GPU'} are unknown: --rules can give them."
+        gpu, types = profile["gpu"] or "this GPU", listing(rows["dtypes"].unique(), 3)
+        caption += f" The peaks of {gpu} for {types} are unknown: --rules can give them, with its bandwidth."
+    else:
+        caption += " The trace records no types, so there are no bytes or shares of a peak."
+    if shapes.loc[shapes["flops"].isna(), "operator"].str.contains("conv(?!ert)").any():
+        caption += " Convolutions count only where the trace has their stride and padding."
     if len(dots := rows.dropna(subset="intensity").head(_MOST_DOTS)):
         yield _roofline_chart(dots)
     known = [column for column in ("peak_share", "bound", "flops_rate") if rows[column].notna().any()]

@@ -15,6 +15,7 @@ def answer(summary: Summary) -> Iterator[Block]:
     has_gpu_time = summary.profiles["gpu_time_s"].notna().any()
     if len(summary.profiles):
         yield Text(profiles.headline(summary), "lead")
+        yield from profiles.first_lead(summary)
     winners = list(sweeps.sentences(summary.sweeps, "plain" if has_gpu_time else "lead"))
     yield from winners
     if summary.metric and len(summary.cases) and summary.metric.name != "wall_time":

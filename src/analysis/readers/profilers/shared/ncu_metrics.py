@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis.model.columns import COUNTERS
+from analysis.model.links import UNTIMED_RESULTS
 from analysis.model.wording import count
 from analysis.readers.reading import Reading, Section
 from analysis.readers.text.cells import key
@@ -62,7 +63,7 @@ def add_section(reading: Reading, document: Document, values: list[Value], decim
     timed = launches.dropna(subset="time_s")
     if 0 < len(timed) < len(launches):
         reading.note(
-            f"GPU time leaves out {count(len(launches) - len(timed), 'result')} without a duration.", line, doubt=True
+            f"{UNTIMED_RESULTS} {count(len(launches) - len(timed), 'result')} without a duration.", line, doubt=True
         )
     sums = timed.groupby("name", sort=False).agg({"calls": "sum", "time_s": "sum", "line": "first"})
     entries = [Entry(name, "kernel", *row) for name, *row in sums.itertuples()]

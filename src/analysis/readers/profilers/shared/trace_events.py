@@ -67,6 +67,7 @@ class Part(NamedTuple):
     operators: Rows
     annotations: Rows
     peak_memory: dict[str, float]
+    ran_out_of_memory: bool
     halves: list[Event]  # begin and end events, whose other half may be in another part
 
 
@@ -91,6 +92,7 @@ def part_of(events: list[Event]) -> Part:
         _rows(spans, _with_inputs(spans), [event.args and event.args.external_id for event in spans]),
         _rows(annotations, _places(annotations), [None] * len(annotations)),
         _peak_memory(others),
+        any(event.name == "[OutOfMemory]" for event in others),
         [event for event in others if event.ph in ("B", "E")],
     )
 

@@ -41,6 +41,7 @@ class TraceTables:
     def __init__(self) -> None:
         self._tables = [_Table() for _ in range(4)]  # as the first fields of a Part
         self._peak_memory: dict[str, float] = {}
+        self.ran_out_of_memory = False
         self._halves: list[Event] = []
         self._signatures, self._threads = Codes[Signature](), Codes[tuple[str, str]]()
 
@@ -50,6 +51,7 @@ class TraceTables:
             table.add(rows)
         for device, peak in part.peak_memory.items():
             self._peak_memory[device] = max(peak, self._peak_memory.get(device, 0))
+        self.ran_out_of_memory |= part.ran_out_of_memory
         self._halves += part.halves
 
     def finish(self) -> tuple[pd.DataFrame, Host, int]:

@@ -1,0 +1,143 @@
+"""The gate on traces whose steps are not all alike, and what it says of the times that it does not judge."""
+
+import numpy as np
+import pytest
+from builders import kinds, launched, linked_trace, span, stepped
+
+from analysis import compare, summarize
+
+US = 1e-6
+
+
+@pytest.fixture
+def pair(write):
+    return lambda before, after: (write("a.json", linked_trace(before)), write("b.json", linked_trace(after)))
+
+
+def doubts(result):
+    return " ".join(
+        result.to_dict()["comparisons"][0]["doubts"] + [note.message for note in result.notes if note.doubt]
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fails"),
+    [
+        ([900, 100, 101, 99, 100, 100], [190, 191, 189], True),
+        ([900, *[100] * 9], [400, *[135] * 9], True),
+        ([100, 100, 100, 150] * 2, [100, 100, 100, 600] * 3, True),
+        ([100, 100, 100, 600, 100, 100], [100, 100, 100, 600] * 2, False),
+        ([100] * 6, [100, 100, 900, 100, 100], False),
+        ([100] * 6, [900, 800, 100, 100, 100], False),
+    ],
+    ids=["warm-up among few", "warm-up in a total", "recurring", "recurring alike", "one spike", "only warm-up"],
+)
+def test_uneven_steps_hide_no_regression_from_the_gate(write, before, after, fails):
+    old, new = (write(name, linked_trace(stepped(times))) for name, times in (("a.json", before), ("b.json", after)))
+    result = compare(old, new, fail_if_slower=10)
+    assert result.gate_failed == fails
+    assert "uneven_steps" in kinds(result[0]) or not fails
+
+
+@pytest.mark.parametrize("metric", ["gpu_time", "kernel_time", "busy", "span"])
+@pytest.mark.parametrize(
+    ("before", "after", "slowdown"),
+    [
+        ([90, 290] * 5, [190, 590] * 6, "100.0%"),
+        ([90, 290] * 5, [190, 290] * 6, "25.0%"),
+        ([290, 90, 290, 90, 290], [350, 110] * 3, "20.0%"),
+        ([90 + 20 * n for n in range(10)], [120 + 26 * n for n in range(11)], "30.0%"),
+        ([90] * 10, [90, 90, 109, 90, 109] * 3, "7.6%"),
+        ([90] * 5 + [990] + [90] * 4, [110] * 10, "20.0%"),
+        ([990] + [90] * 9, [110] * 10, "20.0%"),
+    ],
+    ids=["alternating", "only the short", "odd and even", "growing", "two in five", "a spike before", "warm-up before"],
+)
+def test_steps_that_differ_by_design_are_no_noise(pair, before, after, slowdown, metric):
+    result = compare(*pair(stepped(before), stepped(after)), fail_if_slower=5, metric=metric)
+    (reason,) = result.gate_reasons
+    assert f" {slowdown} slower" in reason or metric == "span"  # which also holds the gaps
+
+
+@pytest.mark.parametrize("times", [[90, 290] * 4, [90 + 20 * n for n in range(8)], [900, 90, 90, 95, 90, 400, 90, 90]])
+@pytest.mark.parametrize("kept", [3, 4, 7])
+def test_a_trace_and_its_own_start_hide_no_slowdown(pair, times, kept):
+    whole, start = pair(stepped(times), stepped(times[:kept]))
+    for sides in ((whole, start), (start, whole)):
+        assert compare(*sides, fail_if_slower=5)[0].hidden_slowdown is None
+
+
+def test_noisy_steps_seldom_fail(pair):
+    rng = np.random.default_rng(0)
+    sides = ([stepped(rng.normal(1000, 30, count).round().tolist()) for count in (5, 7)] for _ in range(30))
+    assert sum(compare(*pair(*events), fail_if_slower=5).gate_failed for events in sides) <= 1
+
+
+def test_steps_are_not_held_against_runs_that_differ_as_much(write):
+    for side, levels in (("old", [80, 100, 100, 130]), ("new", [85, 110, 110, 125])):
+        for run, level in enumerate(levels):
+            folder = write(f"{side}/{run}.json", linked_trace(stepped([900 + run] + [level] * 5))).parent
+    assert not compare(folder.parent / "old", folder, fail_if_slower=5).gate_failed
+
+
+def with_waits(times, waits):
+    """Each step launches one kernel, after its wait."""
+    events, now = [], 1000
+    for step, (time, wait) in enumerate(zip(times, waits, strict=True)):
+        events += [span("user_annotation", f"ProfilerStep#{step}", now, wait + time)]
+        events += launched("gemm", step + 1, now + wait, now + wait, time)
+        now += wait + time
+    return events
+
+
+@pytest.mark.parametrize(("waits", "elapsed"), [([90, 90, 90, 0, 90, 90, 90], 192), ([0, 0, 0, 500, 0, 0, 0], 104)])
+def test_the_span_is_its_own_median_and_not_that_of_the_median_step(pair, waits, elapsed):
+    (result,) = compare(*pair(with_waits(range(100, 105), [0] * 5), with_waits(range(100, 107), waits)))
+    assert result.clocks["candidate_s"].tolist() == pytest.approx([103 * US, 103 * US, elapsed * US])
+
+
+def test_a_far_longer_span_is_a_doubt_where_the_gate_passes(pair):
+    results = [compare(*pair(stepped([100] * 4), stepped([100] * 4, pause)), fail_if_slower=5) for pause in (100, 10)]
+    assert [(each.gate_failed, "does not cover elapsed time" in doubts(each)) for each in results] == [
+        (False, True),
+        (False, False),
+    ]
+
+
+def test_launches_without_a_duration_fail_unless_the_baseline_has_them_too(pair):
+    whole, lacking = pair(stepped([100]), [*stepped([50]), {**launched("k", 9, 0, 0, 1)[1], "dur": None}])
+    assert compare(whole, lacking, fail_if_slower=5).gate_reasons == (f"{lacking} is broken (untimed launches)",)
+    assert not compare(lacking, lacking, fail_if_slower=5).gate_failed
+
+
+def test_a_failed_allocation_is_a_doubt(pair):
+    failure = {"ph": "i", "cat": "cpu_instant_event", "name": "[OutOfMemory]", "ts": 1010, "args": {"Bytes": 1 << 40}}
+    assert "ran out of memory" in doubts(compare(*pair(stepped([100]), [*stepped([100]), failure])))
+
+
+def test_the_operator_that_lost_most_is_a_finding(pair):
+    (result,) = compare(*pair(stepped([100]), stepped([300], kernel="worse")))
+    (finding,) = (each for each in result.findings if each.kind == "slower_operator")
+    assert (finding.title, "worse in place of gemm" in finding.evidence) == ("aten::mm is 3.00× slower", True)
+    assert "slower_operator" not in kinds(compare(*pair(stepped([100]), stepped([104])))[0])
+
+
+def overlapping_steps():
+    """Each step starts a copy at once, and computes only when the step before has ended."""
+    events = []
+    for step in range(5):
+        now = 1000 + 200 * step
+        events += [span("user_annotation", f"ProfilerStep#{step}", now, 200)]
+        events += [
+            *launched("prefetch", 2 * step + 1, now, now + 2, 5),
+            *launched("k", 2 * step + 2, now + 5, now + 150, 200),
+        ]
+    return events
+
+
+def test_overlapping_steps_have_no_false_warm_up_or_idle_cause(write):
+    path = write("a.json", linked_trace(overlapping_steps()))
+    assert summarize(path).traced.steps["remark"].tolist() == [""] * 5
+    one = summarize(path, filters="step=2")
+    assert "idle" not in kinds(one)
+    assert "For 143.0 µs of the idle time, the GPU runs work that is left out." in one.exclusions[0].message
