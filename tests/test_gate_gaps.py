@@ -91,3 +91,34 @@ def test_a_printed_torch_measurement_is_refused(write):
     text = "<torch.utils.benchmark.utils.common.Measurement object at 0x7f0b>\nmul(x, x)\n  Median: 231.79 us\n"
     with pytest.raises(InputError, match="Print them with Compare"):
         load(write("a.txt", text))
+
+
+LOGGED = "2026-03-01 10:00:0{0},123 INFO trainer: epoch 0 step {0} loss 0.84{0} lr 1.3e-02\n"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [LOGGED, "trainer: step {0} loss 0.84{0}\n", "loss: 0.847{0}\n", "step: {0}\n", "10:00:00 INFO db: c{0}\n"],
+)
+def test_output_between_go_repeats_does_not_part_them(output, write):
+    def log(time, first):
+        return "".join(f"{output.format(first + n)}BenchmarkAdd-8  100  {time}.{n} ns/op\n" for n in range(5))
+
+    result = gated(write, log(10, 0), log(20, 5))
+    assert (result.gate_failed, result[0].cases["candidate_repeats"].tolist()) == (True, [5])
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "output"),
+    [(" ", LOGGED), (",", LOGGED), ("  ", LOGGED), (" ", "epoch 0 step {0} loss 0.84{0} lr 1.3e-02\n")],
+)
+def test_training_lines_below_a_table_are_no_cases(delimiter, output, write):
+    table = "case time_ms\nmm 10.5\nadd 3.5\n".replace(" ", delimiter)
+    logs = load(write("a.log", table + "".join(map(output.format, range(6)))))
+    assert logs.measurements["value"].tolist() == pytest.approx([10.5e-3, 3.5e-3])
+    assert not any(note.doubt for note in logs.notes)
+
+
+@pytest.mark.parametrize("row", ["epoch 1 batch 32,2.5", "2026-03-01 10:00:01,2.5"])
+def test_a_case_may_be_named_like_such_a_line(row, write):
+    assert len(load(write("a.csv", f"case,time_ms\nbaseline,1.5\n{row}\n")).measurements) == 2

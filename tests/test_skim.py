@@ -1,5 +1,7 @@
 """A long log is skimmed, and gives what it would give if every line were read."""
 
+import uuid
+
 import pytest
 from builders import trace
 from conftest import FIXTURES
@@ -71,3 +73,15 @@ def test_chatter_that_is_not_ascii(write, monkeypatch):
     path = write("a.log", bars + NVPROF.replace("gemm", "∇gemm") + bars)
     assert load(path).kernels[["name", "line"]].to_numpy().tolist() == [["∇gemm", 1502]]
     assert_same_as_unskimmed(path, monkeypatch)
+
+
+def test_lines_that_differ_in_a_hash_are_chatter(write, monkeypatch):
+    ids = (uuid.uuid5(uuid.NAMESPACE_OID, str(n)) for n in range(4000))
+    path = write("serve.log", "".join(f"request {each} got cmpl-{each.hex}\n" for each in ids) + NVPROF)
+    assert len(skim.skim(LogFile(path.name, path)).document("log").lines) < 1100
+    assert assert_same_as_unskimmed(path, monkeypatch)["profiles"][0]["gpu_time_s"] == pytest.approx(5e-3)
+
+
+def test_cases_that_are_named_by_a_hash_are_all_read(write):
+    names = [uuid.uuid5(uuid.NAMESPACE_OID, str(n)).hex for n in range(3000)]
+    assert len(load(write("a.log", "".join(f"kernel_{name}: 1.5 ms\n" for name in names))).measurements) == 3000

@@ -1,6 +1,7 @@
 """Start the `benchbook` command in a process of its own, with the garbage collector set for it."""
 
 import gc
+import signal
 import sys
 
 _OBJECTS_BETWEEN_SWEEPS = 500_000  # rows form no circles, and Python's 700 has a large table swept over and over
@@ -9,7 +10,10 @@ _OBJECTS_BETWEEN_SWEEPS = 500_000  # rows form no circles, and Python's 700 has 
 def run() -> int:
     """The command's exit status."""
     gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
-    from analysis.cli import main
+    try:
+        from analysis.cli import main
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
 
     gc.freeze()  # sweeping what the imports made, again and at exit, would take a tenth of a short run
     return main()

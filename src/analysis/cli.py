@@ -7,8 +7,8 @@ import os
 import shutil
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from analysis.api import Comparisons, History, Summary, compare, history, summar
 from analysis.arguments import build_parser
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs, combine
+from analysis.model.progress import status
 from analysis.present.blocks import Block
 from analysis.present.renderers import json_data, plain
 from analysis.present.views.readings import inspection
@@ -104,7 +105,7 @@ def _load(groups: Iterable[Sequence[str]], arguments: argparse.Namespace, as_run
     """The logs of each group of paths. A group that is named twice is read once."""
     parsed = {}
     for paths in dict.fromkeys(map(tuple, groups)):
-        with _status(f"Reading {paths[0]}"):
+        with status(f"Reading {paths[0]}"):
             logs = load(
                 *paths, rules=arguments.rules, scheduler=arguments.scheduler, columns=arguments.columns, as_runs=as_runs
             )
@@ -121,7 +122,7 @@ def _deliver(
 ) -> None:
     """Write the report if one is wanted, and print the result."""
     if arguments.output:
-        with _status("Writing the report"):
+        with status("Writing the report"):
             from analysis.publish.site import publish_report
 
             values = options | _values(arguments, _TEMPLATE_OPTIONS) | {"folder": str(Path.cwd())}
@@ -169,16 +170,3 @@ def _silence(descriptor: int) -> None:
     """Or Python would try again at exit, and replace the status."""
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-
-
-@contextmanager
-def _status(text: str) -> Iterator[None]:
-    """On a terminal, say what is going on for as long as it lasts."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield
-        return
-    _tell(f"{text[:70]}…\r", end="")
-    try:
-        yield
-    finally:
-        _tell("\x1b[K", end="")

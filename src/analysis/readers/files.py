@@ -3,17 +3,16 @@
 import gzip
 import hashlib
 import math
-import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import webencodings
 
 from analysis.model.errors import InputError
+from analysis.model.progress import with_bar
 
 BLOCK_BYTES = 1 << 20  # what is made of a larger block outgrows the cache, and gets fresh pages of memory each time
 HEAD_BYTES = 256 << 10
@@ -89,13 +88,9 @@ class LogFile:
 
     def blocks_with_progress(self, block_bytes: int = BLOCK_BYTES) -> Iterable[bytes]:
         """`byte_blocks`, with a progress bar on a terminal."""
-        blocks = self.byte_blocks(block_bytes)
-        if not sys.stderr.isatty() or parent_process():  # with workers, progress is counted in files
-            return blocks
-        from tqdm import tqdm
-
         total = None if self.is_packed else math.ceil(self.path.stat().st_size / block_bytes)
-        return tqdm(blocks, self.name[-40:], total, leave=False, delay=1, unit="MiB", unit_scale=block_bytes >> 20)
+        units = {"unit": "MiB", "unit_scale": block_bytes >> 20}
+        return with_bar(self.byte_blocks(block_bytes), desc=self.name[-40:], total=total, delay=1, **units)
 
     def text_blocks(self) -> Iterator[str]:
         """The decoded content, a block at a time."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from analysis.model.errors import InputError
+from analysis.model.progress import with_bar
 from analysis.readers import cores
 from analysis.readers.jobs import Job, Outcome, read_job
 
@@ -15,11 +16,7 @@ _WORKER_WAIT_S = 30
 def run_jobs(jobs: list[Job], scheduler: str | None) -> Iterable[Outcome]:
     """Each job's outcome, in order, with a progress bar on a terminal."""
     outcomes = _on_cluster(jobs, scheduler) if scheduler else _on_this_machine(jobs)
-    if len(jobs) == 1 or not sys.stderr.isatty():
-        return outcomes
-    from tqdm import tqdm
-
-    return tqdm(outcomes, total=len(jobs), desc="Reading", unit="file", delay=0.5, leave=False)
+    return with_bar(outcomes, total=len(jobs), desc="Reading", unit="file", delay=0.5) if len(jobs) > 1 else outcomes
 
 
 def _on_this_machine(jobs: list[Job]) -> Iterator[Outcome]:

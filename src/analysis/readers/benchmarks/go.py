@@ -11,6 +11,7 @@ from analysis.readers.benchmarks.shared.headings import by_heading
 from analysis.readers.reading import Reading
 from analysis.readers.text.document import Document
 from analysis.readers.text.numbers import decimal_mark, parse_number
+from analysis.readers.text.scanner import names_its_numbers
 
 _NAME = re.compile(r"Benchmark[^a-z\s]\S*")
 _RESULT = re.compile(r"\d[\d,]*\s+(-?\d[\d.,e+-]*\s+[^\d\s]\S*(?:\s.*)?)")
@@ -21,7 +22,9 @@ _STACK_FRAME = re.compile(r"\S{1,400}\.(Benchmark\w*)[.(]")
 _BUILD_FAILURE = re.compile(r"FAIL\s+(\S+) \[((?:build|setup) failed)\]")
 _FAILED_PACKAGE = re.compile(r"^\s{0,9}FAIL(?:\s+\S+\s+[\d.]+s)?\s*$")
 _CLOSING = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s+\S+\s+[\d.]+s$|exit status \d")
-_MEASURED = re.compile(r"[\d.]+ ?\S?s$|\[")  # a program's own timing is no configuration
+_MEASURED = re.compile(r"[\d.]+ ?\S?s$|\[|\d+\.\d{3,}$")
+_OWN_KEYS = ("goos", "goarch", "pkg", "cpu")
+_COUNTERS = ("step", "epoch", "iter", "iteration")
 _METRICS = {"B/op": ("memory", "B"), "allocs/op": ("allocations", "")}
 
 
@@ -88,13 +91,20 @@ def _outcomes(document: Document, reading: Reading) -> list[_Outcome]:
             outcomes.append(_Outcome("all", {"pkg": unbuilt[1]}, index, failure=unbuilt[2]))
         elif named and (document.is_cut_at(index) or "/op" in text):
             reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
-        elif not running and (pair := _CONFIGURATION.fullmatch(text)) and not _MEASURED.match(pair[2]):
+        elif not running and (pair := _CONFIGURATION.fullmatch(text)) and not _is_output(document, index):
             configuration = configuration | {pair[1]: pair[2]}
         elif not _CLOSING.match(text):
             continue
         reading.take(index)
     reading.hardware = configuration.get("cpu", "")
     return outcomes
+
+
+def _is_output(document: Document, index: int) -> bool:
+    """Whether `key: value` is the program's own output. As configuration, it would part each repeat from the last."""
+    key, _, value = map(str.strip, document.lines[index].partition(":"))
+    is_progress = key in _COUNTERS or names_its_numbers(value) or bool(_MEASURED.match(value))
+    return key not in _OWN_KEYS and (is_progress or document.is_logged(index))
 
 
 def _failure(text: str, running: str, crash: str) -> tuple[str, str] | None:

@@ -1,6 +1,7 @@
 """What a cell of a published table holds."""
 
 import re
+from functools import lru_cache
 from itertools import repeat
 
 import msgspec
@@ -87,6 +88,7 @@ def stands_for_a_result(text: str) -> bool:
     return is_one_of(text, "missing", "not_a_number", "broke") or bool(is_time_limit)
 
 
+@lru_cache(maxsize=16_384)  # every word of a log is asked, and most come again
 def names_a_measure(header: str) -> bool:
     """Whether a header suggests timings, which is how a table shows amid other text."""
     name, unit = units.split_header(header)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from analysis.model.accounts import merged
 from analysis.model.errors import InputError
-from analysis.readers.text.prefixes import rank_in, strip_prefixes
+from analysis.readers.text.prefixes import has_log_level, rank_in, strip_prefixes
 from analysis.readers.text.shapes import Shapes
 
 MAX_LINE_LENGTH = 4 << 20
@@ -88,6 +88,11 @@ class Document:
             self._matches[pattern] = [at for at in self._holding(hint) if pattern.search(self.lines[at])]
         position = bisect(self._matches[pattern], index)
         return self._matches[pattern][position - 1] if position else None
+
+    def is_logged(self, index: int) -> bool:
+        """Whether the line's prefix shows that a logger wrote it."""
+        raw, line = self.raw[index], self.lines[index]
+        return raw != line and has_log_level(raw.removesuffix(line))
 
     def is_cut_at(self, index: int) -> bool:
         """Whether the file ends inside this line."""

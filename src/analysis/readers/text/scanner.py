@@ -1,8 +1,8 @@
 """The one scanner that finds a table's rows, and its rules for other output that interrupts them.
 
 A table goes on until its layout says that it ends. Near the last row, any line that fits the header is a row, unless
-it is a progress line. After more than a few other lines, a row must be unmistakable. Any other line that looks like
-data is a damaged row, if it stands between rows or right below one.
+it is a logger's or a progress line. After more than a few other lines, a row must be unmistakable. Any other line that
+looks like data is a damaged row, if it stands between rows or right below one.
 """
 
 import re
@@ -25,6 +25,7 @@ _SEARCHED_CHARACTERS = 400  # of a line, for the signs of other output
 MESSAGE = re.compile(r": \d|:\d+: ")  # `loss: 0.25`, or a warning's file and line
 _NAMED_NUMBER = re.compile(r"\W{0,4}[A-Za-z][\w ()'\"]{0,60}[:= ] ?[-+]?\d")
 _WORD_THEN_NUMBER = re.compile(r"(?<![\w.])[A-Za-z_]{2,30}[:= ] ?[-+]?\d[\d.]{0,30}(?![\w.])")
+_COUNTER = re.compile(r"\b(?:step|epoch|iter|iteration)[:= ] ?\d", re.IGNORECASE)
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"[^"]*$')
 
 
@@ -51,7 +52,9 @@ def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
     lines = body(grid.document, grid.start, first)
     while found := next(lines, None):
         index, line = found
-        cells, after_gap = layout.cells(line), bool(strays) or index > previous + 1
+        is_other = bool(grid.rows) and is_foreign(grid.document, index, grid.rows[-1].at, grid.delimiter)
+        line = grid.document.lines[index] if is_other else line
+        cells, after_gap = None if is_other else layout.cells(line), bool(strays) or index > previous + 1
         previous = index
         if cells and numeric and not after_gap and all(cells[column][:1].isdigit() for column in numeric):
             grid.rows.append(Row(index, cells))  # like the row right above it, as nearly all are
@@ -85,6 +88,14 @@ def body(document: Document, start: int, first: int = 0) -> Iterator[tuple[int, 
         index += 1
 
 
+def is_foreign(document: Document, index: int, row: int, delimiter: str) -> bool:
+    """Whether a line is a logger's or a training loop's, unlike the row at another index, however well it fits."""
+    if document.is_logged(index) and not document.is_logged(row):
+        return True
+    # Between real delimiters, `epoch 1 batch 32` may be the name of a case.
+    return delimiter == COLLAPSED and _is_training(document.lines[index]) and not _is_training(document.lines[row])
+
+
 def looks_like_data(line: str, delimiter: str) -> bool:
     """A row has a number for a cell, or numbers side by side. A program's own output puts words between them."""
     if delimiter not in (ALIGNED, COLLAPSED):
@@ -104,6 +115,12 @@ def is_figure(cell: str) -> bool:
     """`3`, `45%` or `1.5 ms`, but not `3 passed` or `20ms/step`."""
     parts = split_quantity(cell)
     return parts is not None and len(parts[1]) <= _LONGEST_SYMBOL
+
+
+def _is_training(line: str) -> bool:
+    text = line[:_SEARCHED_CHARACTERS]
+    names_several = _COUNTER.search(text) and len(_WORD_THEN_NUMBER.findall(text)) > 1
+    return bool(names_several) and not looks_like_data(text, COLLAPSED)
 
 
 def _lines_below(document: Document, start: int) -> list[str]:

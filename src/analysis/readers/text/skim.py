@@ -5,6 +5,7 @@ last line of each shape: whatever titles or follows a result is still there.
 If a reader then uses a line of chatter, the log is skimmed again with that shape spared, so no answer depends on this.
 """
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import starmap
@@ -21,6 +22,8 @@ from analysis.readers.text.scanner import looks_like_data, names_its_numbers
 from analysis.readers.text.shapes import Shapes
 
 _FREQUENT = 50  # lines of one shape in a block
+_MANY_SHAPES = 1000  # in a block
+_HASH = re.compile(r"[0-9a-f]{7,}+(?:-[0-9a-f]{4,}+){0,4}")
 _LONGEST_CHATTER = 2000  # characters
 
 
@@ -44,7 +47,7 @@ class Excerpt:
 
     def add(self, text: str, spared: Collection[str]) -> None:
         """Keep what matters of the next whole lines."""
-        first, shapes = self.lines_seen + 1, Shapes(text)
+        first, shapes = self.lines_seen + 1, _shapes_of(text)
         self.lines_seen += len(shapes.codes)
         numbers = np.arange(first, self.lines_seen + 1)
         if self.lines_seen > SAMPLED_LINES:
@@ -97,6 +100,12 @@ def _whole_lines(file: files.LogFile) -> Iterator[str]:
             rest.append(block)
             file.check_kept(sum(map(len, rest)), 0)
     yield "".join(rest)
+
+
+def _shapes_of(text: str) -> Shapes:
+    """Hashes and request ids count as digits too. Finding them is slow, so that is done only where shapes are many."""
+    shapes = Shapes(text)
+    return Shapes(_HASH.sub("", text)) if len(shapes.texts) > _MANY_SHAPES else shapes
 
 
 def _chatter(lines: _Lines, shapes: Shapes, spared: Collection[str]) -> NDArray[np.bool_]:

@@ -60,14 +60,18 @@ class TraceDecoder(Generic[Chunk]):
         """The trace that begins at `start` in a text, of which `head` is the first part. Raises if it is damaged."""
         is_bare_array = head[start:].lstrip()[0] == "["
         text, skip = REOPENING[:-1] if is_bare_array else "", start
-        lines_before, lines_read = head.count("\n", 0, start), 0
+        lines_before, lines_read, worth_trying = head.count("\n", 0, start), 0, 0
         for block, line_breaks in _read_ahead(blocks):
             text, skip = text + block[skip:], max(skip - len(block), 0)
             lines_read += line_breaks
+            if len(text) < worth_trying:
+                continue
+            # Behind damage no cut decodes, and trying at every block would take quadratic time.
+            worth_trying = min(2 * len(text), MAX_EVENT_LENGTH)
             if cut := self._cut(text):
                 chunk, position = cut
                 yield chunk
-                text = REOPENING + text[position:]
+                text, worth_trying = REOPENING + text[position:], 0
                 lines_before = lines_read - _line_breaks(text)
             if len(text) > MAX_EVENT_LENGTH:
                 too_long = f"an event is over the length limit of {MAX_EVENT_LENGTH >> 20} MiB"

@@ -9,7 +9,7 @@ from analysis.readers.tables.values import has_value, names_a_measure, stands_fo
 from analysis.readers.text.cells import COLLAPSED, split, split_words
 from analysis.readers.text.document import Document
 from analysis.readers.text.grid import SAMPLED_ROWS, Grid
-from analysis.readers.text.scanner import body
+from analysis.readers.text.scanner import body, is_foreign
 
 _WIDEST = 60  # columns; it bounds the search for the cell that holds a space
 
@@ -73,14 +73,14 @@ class CollapsedLayout:
 
 def _first_rows(document: Document, start: int) -> Iterator[list[str]]:
     """The words of the unbroken run of lines with numbers below a header."""
-    first_word = None
-    for _, line in body(document, start):
+    first_word, above = None, None
+    for index, line in body(document, start):
         words = split(line, COLLAPSED)
-        if len(words) < 2 or not _has_result(words):
+        if len(words) < 2 or not _has_result(words) or (above and is_foreign(document, index, above, COLLAPSED)):
             return
         if first_word and not (has_value(words[-2:]) or words[0] == first_word or stands_for_a_result(words[-1])):
             return
-        first_word = words[0]
+        first_word, above = words[0], index
         yield words
 
 

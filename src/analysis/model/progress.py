@@ -1,0 +1,79 @@
+"""What a terminal shows of long work: a bar while its length is known, and otherwise the seconds that have passed."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import parent_process
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+_CLEAR_LINE = "\x1b[K"
+_LONGEST_STATUS = 60  # characters; a line that wraps cannot be overwritten
+_has_bar = threading.Event()
+
+
+def with_bar(items: Iterable[Item], **style: Any) -> Iterator[Item]:
+    """The items, with a tqdm bar on a terminal. There is only ever one, and none in a worker."""
+    if not _is_terminal() or _has_bar.is_set() or parent_process():
+        yield from items
+        return
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # tqdm's own thread would keep workers from being forked
+
+    _has_bar.set()
+    try:
+        yield from Bar(items, leave=False, **style)
+    finally:
+        _has_bar.clear()
+
+
+@contextmanager
+def status(text: str) -> Iterator[None]:
+    """On a terminal, say what is going on and for how long, as long as it lasts."""
+    if not _is_terminal():
+        yield
+        return
+    start, line = time.monotonic(), f"{text[:_LONGEST_STATUS]}…"
+
+    def tick(*_: object) -> None:
+        if not _has_bar.is_set():
+            _show(f"{line} {time.monotonic() - start:.0f} s")
+
+    _show(line)
+    try:
+        with _every_second(tick):
+            yield
+    finally:
+        _show("")
+
+
+@contextmanager
+def _every_second(tick: Callable[..., None]) -> Iterator[None]:
+    """By a signal, where there are such, since a thread would keep workers from being forked."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGALRM, tick)
+    signal.setitimer(signal.ITIMER_REAL, 1, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)
+
+
+def _is_terminal() -> bool:
+    return bool(sys.stderr and sys.stderr.isatty())
+
+
+def _show(line: str) -> None:
+    """Past Python's buffer, which a signal may find in use."""
+    with suppress(OSError):
+        os.write(sys.stderr.fileno(), f"\r{line}{_CLEAR_LINE}\r".encode(sys.stderr.encoding, "replace"))
