@@ -115,7 +115,7 @@ def _about_span(comparison: Comparison) -> Iterator[str]:
     else:
         yield f"Its {span}, and the span says whether the work finishes sooner."
     if busy.baseline_s < _MOSTLY_IDLE * before and busy.candidate_s < _MOSTLY_IDLE * after:
-        yield "On both sides the GPU is idle for most of it."
+        yield "On both sides the GPU is idle for most of the span."
 
 
 def _about_parts(comparison: Comparison) -> Iterator[str]:
@@ -126,7 +126,8 @@ def _about_parts(comparison: Comparison) -> Iterator[str]:
     yield from linked_changes.about_operators(comparison)
     if main := main_change_per_call(comparison.kernels):
         old, new = duration(main.baseline_s), duration(main.candidate_s)
-        yield f"{main.name} went from {old} to {new} a call, with {count(main.calls, 'call')} on each side."
+        subject = "It" if list(largest.index) == [main.name] and comparison.operators.empty else main.name
+        yield f"{subject} went from {old} to {new} a call, with {count(main.calls, 'call')} on each side."
 
 
 def _about_causes(comparison: Comparison) -> str:
