@@ -122,3 +122,47 @@ def test_training_lines_below_a_table_are_no_cases(delimiter, output, write):
 @pytest.mark.parametrize("row", ["epoch 1 batch 32,2.5", "2026-03-01 10:00:01,2.5"])
 def test_a_case_may_be_named_like_such_a_line(row, write):
     assert len(load(write("a.csv", f"case,time_ms\nbaseline,1.5\n{row}\n")).measurements) == 2
+
+
+PREFIXES = [
+    "2025-03-01 12:00:00,013 - my.trainer - INFO - ",
+    "2025-03-01 12:00:00,013 trainer INFO ",
+    "[2025-03-01 12:00:00,013][__main__][INFO] - ",
+    "INFO:root:",
+    "I0301 12:00:50.000950 1234 train.py:88] ",
+    "[rank0]:[I301 12:00:50.000950 ProcessGroupNCCL.cpp:886] ",
+]
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+@pytest.mark.parametrize("text", [GO, "case,time_ms\nmm,1.5\nadd,2.5\n"])
+def test_a_loggers_prefix_changes_nothing(prefix, text, write):
+    logged = "".join(prefix + line for line in text.splitlines(keepends=True))
+    (result,) = gated(write, text, logged)
+    assert (set(result.cases["speedup"]), len(result.unmatched)) == ({1.0}, 0)
+
+
+@pytest.mark.parametrize("form", ["{},{}\n", "| {} | {} |\n", "{:<10}  {:>8}\n"], ids=["csv", "markdown", "aligned"])
+@pytest.mark.parametrize(
+    "output",
+    [
+        *(f"{prefix}step 13 loss=0.67 lr=3e-4 step_time=18.2 ms\n" for prefix in PREFIXES),
+        "done; mean time looks fine\n",
+        '{"level": "info", "req": "17ec", "latency_ms": 65.42}\n',
+        '{"level": "info", "message": "saved"}\nsaving\n' * 9,
+        GO,
+    ],
+)
+def test_no_output_cuts_a_table_short(form, output, write):
+    def log(last):
+        return form.format("case", "time_ms") + form.format("mm", 1.5) + output + form.format("add", last)
+
+    assert gated(write, log(2.5), log(5.5)).gate_reasons[0].startswith(("add", "case=add", "time of add"))
+
+
+def test_megatrons_lines_do_not_displace_a_table(write):
+    lines = "".join(
+        f" iteration {n:>8}/ 500 | elapsed time per iteration (ms): 37.{n} | lm loss: 8.2E-01 |\n" for n in range(9)
+    )
+    logs = load(write("a.log", f"{lines}case time_ms\nmm 10.5\nadd 3.5\n{lines}"))
+    assert logs.measurements["value"].tolist() == pytest.approx([10.5e-3, 3.5e-3])

@@ -141,3 +141,14 @@ def test_overlapping_steps_have_no_false_warm_up_or_idle_cause(write):
     one = summarize(path, filters="step=2")
     assert "idle" not in kinds(one)
     assert "For 143.0 µs of the idle time, the GPU runs work that is left out." in one.exclusions[0].message
+
+
+def test_warm_up_in_half_of_a_trace_is_a_doubt_if_it_hides_slower_steps(pair):
+    baseline = stepped([990, 590, 90, 90])
+    assert "later half is 1.40× slower" in doubts(compare(*pair(baseline, stepped([890, 590, 130, 130]))))
+    assert not doubts(compare(*pair(baseline, stepped([890, 590, 92, 92]))))
+
+
+def test_growing_steps_of_unequal_counts_are_a_doubt(pair):
+    times = [90 + 5 * n for n in range(30)]
+    assert "the candidate's median is within 0.5%" in doubts(compare(*pair(stepped(times[:10]), stepped(times))))

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from analysis.metrics.profiles.steps import EMPTY, SLOW, WARM_UP, step_times
 from analysis.model.columns import ROLES
 from analysis.model.links import NO_LAUNCH
@@ -12,6 +14,7 @@ from analysis.model.wording import duration, listing, percent, times_faster
 
 _ENOUGH_STEPS = 10  # for one odd step not to sway a rank test
 _OUTSIDE_SHARE = 0.02  # of GPU time: about what a comparison can resolve
+_LOOKS_UNCHANGED = 1.05  # times the baseline's total: a usual gate's threshold
 _MEAN_DIFFERS = 1.1  # times the ratio of medians
 
 
@@ -30,12 +33,42 @@ def _outside_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
 
 
 def swayed_totals(pair: Sequence[Logs]) -> Iterator[Finding]:
-    """Where totals are compared, a doubt if warm-up, or a slow step of the baseline, sways their ratio."""
+    """Where totals are compared, a doubt if the first steps, or a slow one of the baseline, sway their ratio."""
     if any(logs.steps.empty for logs in pair):
         return
     before, after = (set(step_times(logs)["remark"]) for logs in pair)
     if WARM_UP in before | after or SLOW in before:
         yield from _uneven_steps(pair, is_tested=False)
+    else:
+        yield from _later_steps(pair)
+
+
+def _later_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
+    """If warm-up fills half of a short trace, no step stands out, and the total is mostly warm-up's."""
+    before, after = map(_by_name, pair)
+    old, new = (times.iloc[len(times) // 2 :].median() for times in (before, after))
+    if new > _MEAN_DIFFERS * old > 0 and after.sum() < _LOOKS_UNCHANGED * before.sum():
+        evidence = f"The median of the later half is {times_faster(old / new)}, which the first steps hide."
+        next_step = "If those are warm-up, leave them out with --filter 'step!=N'."
+        yield Finding("uneven_steps", "The later steps are slower", evidence, next_step, math.inf, doubt=True)
+
+
+def _shared_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
+    """Where steps grow or shrink, the longer trace has another median though nothing changed."""
+    before, after = map(_by_name, pair)
+    old, new = (times.median() for times in before.align(after, join="inner"))
+    if not (old > 0 and new > 0):
+        return
+    if abs(math.log(old / new) - math.log(before.median() / after.median())) > math.log(_MEAN_DIFFERS):
+        title = "The steps that only one side has are unlike the rest"
+        evidence = f"Over the steps that both have, the candidate's median is {times_faster(old / new)}."
+        yield Finding("unshared_steps", title, evidence, "Profile the same steps on both sides.", math.inf, doubt=True)
+
+
+def _by_name(logs: Logs) -> pd.Series:
+    """The GPU time of each step after any warm-up, in order, as a median over ranks and runs."""
+    steps = step_times(logs)
+    return steps[~steps["remark"].isin([EMPTY, WARM_UP])].groupby("name", sort=False)["gpu_time_s"].median()
 
 
 def _uneven_steps(pair: Sequence[Logs], is_tested: bool = True) -> Iterator[Finding]:
@@ -63,4 +96,4 @@ def _uneven_steps(pair: Sequence[Logs], is_tested: bool = True) -> Iterator[Find
     yield Finding("uneven_steps", "The steps are uneven", evidence, next_step, math.inf, doubt=True)
 
 
-CHECKS = (_outside_steps, _uneven_steps)
+CHECKS = (_outside_steps, _uneven_steps, _shared_steps)

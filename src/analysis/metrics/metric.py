@@ -1,7 +1,8 @@
 """What can be measured in some logs, and which of it the user means."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import chain
 from typing import NamedTuple
 
 from analysis.metrics.profiles.shares import profile_totals
@@ -62,12 +63,13 @@ COUNTERS = Metric("counters", "", higher_is_better=True, of_profiles=True)  # sh
 
 def available_metrics(logs: Logs) -> list[Metric]:
     """In order of preference. Of units that convert into each other, the first stands for all."""
-    measured: list[Metric] = []
+    by_name = defaultdict[str, list[Metric]](list)
     names, printed_units = (logs.measurements[column].to_numpy() for column in ("metric", "unit"))
     for name, unit in dict.fromkeys(zip(names, printed_units, strict=True)):
         metric = Metric(name, unit, _is_better_when_higher(name, unit))
-        if not any(map(metric.scale_to, measured)):
-            measured.append(metric)
+        if not any(map(metric.scale_to, by_name[name])):
+            by_name[name].append(metric)
+    measured = list(chain.from_iterable(by_name.values()))
     order = [*logs.main_metrics, *_PREFERENCE]
     measured.sort(
         key=lambda metric: (order.index(metric.name) if metric.name in order else len(order), not metric.is_speed)
@@ -92,7 +94,9 @@ def choose_metrics(sides: Sequence[Logs], wanted: Sequence[str]) -> list[Metric]
     for logs, own in zip(sides, offers, strict=True):
         if not own:
             raise InputError("holds no GPU time or timings to compare.", listing(logs.paths))
-    shared = [metric for metric in offers[0] if all(map(_has, sides, offers, repeat(metric)))]
+    shared = offers[0]
+    for logs, own in zip(sides, offers, strict=True):
+        shared = _had_by(logs, own, shared)
     if not wanted and any(own[0].of_profiles for own in offers):  # a wall time is no stand-in for a profile
         shared = [metric for metric in shared if metric.name != "wall_time"]
     if not wanted and shared and offers[0][0].is_speed and not shared[0].is_speed:  # nor is memory for a time
@@ -123,10 +127,13 @@ def _is_better_when_higher(name: str, unit: str) -> bool:
     return name == "rate" or (mentions(name, "rate", "higher_is_better") and not mentions(name, "lower_is_better"))
 
 
-def _has(logs: Logs, offered: list[Metric], metric: Metric) -> bool:
-    """A side also has a metric if all that it records of it are failures."""
-    is_only_broken = metric.name in set(logs.failures.data["metric"]) - {other.name for other in offered}
-    return is_only_broken or any(other.scale_to(metric) for other in offered)
+def _had_by(logs: Logs, offered: list[Metric], metrics: list[Metric]) -> list[Metric]:
+    """Those of the metrics that a side has. It also has one if all that it records of it are failures."""
+    by_name = defaultdict(list)
+    for other in offered:
+        by_name[other.name].append(other)
+    only_broken = set(logs.failures.data["metric"]) - set(by_name)
+    return [each for each in metrics if each.name in only_broken or any(map(each.scale_to, by_name[each.name]))]
 
 
 def _called(wanted: str, metrics: list[Metric]) -> list[Metric]:

@@ -9,11 +9,16 @@ _TAGGED_SHARE = 0.8  # a launcher tags every line, but adds a few of its own
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:(?:\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}|\d\d-\d\d|[A-Z][a-z]{{2}} [ \d]\d)[T ])?{_CLOCK}"
 _LEVEL = "(?:INFO|DEBUG|WARNING)"
+_GLOG_LEVEL = r"(?-i:[IW])\d{3,8}[ ]"  # with the date
 _PREFIX = re.compile(
     rf"""(?:[^\t]{{1,80}}+\t[^\t]{{1,80}}+\t\ufeff?(?=\d{{4}}-\d\d-\d\dT))?  # the job and step of `gh run view`
     (?:
         (?P<rank> \[(?:rank|default)[ :]?\d+\]:?[ ]? | \[\d+,\d+\]<std(?:out|err)>:[ ]? | \[\d{{1,4}}\]:?[ ]
                 | \(\w{{1,40}}[ ]pid=\d+\)[ ]? | rank[ ]?\d+:[ ] )
+      | {_STAMP} (?:[ ][-|])? [ ][\w.]{{1,60}} (?:[ ][-|])? [ ]{_LEVEL} (?::|[ ]{{1,4}}[-|])? (?:[ ]|$)  # by name
+      | \[{_STAMP}\] [ ]?\[[\w.]{{1,60}}\] [ ]?\[{_LEVEL}\] (?:[ ]-)? (?:[ ]|$)  # Hydra
+      | (?-i:{_LEVEL}):[A-Za-z_][\w.]{{0,60}}:  # logging.basicConfig
+      | \[?{_GLOG_LEVEL} {_CLOCK} [ ]{{1,8}} (?:\d{{1,20}}[ ])? [\w./-]{{1,120}}:\d+\] (?:[ ]|$)
       | (?:{_LEVEL}[ ])? (?:\[(?:{_STAMP}|[ ]{{0,8}}\d+\.\d{{3,9}})\]:?|{_STAMP}:?) (?:[ ]|$)
         (?:(?:[-|][ ])?\[?{_LEVEL}\]?:?[ ](?:[-|][ ])?|\d\d[OE](?:[ +]|$))? (?:\[[\w.]{{1,60}}:\d+\][ ]?)?
       | \#\d+[ ]\d+\.\d+(?:[ ]|$)  # docker build
@@ -22,7 +27,7 @@ _PREFIX = re.compile(
     ){{1,4}}""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LOG_LEVEL = re.compile(_LEVEL, re.IGNORECASE)
+_LOG_LEVEL = re.compile(f"{_LEVEL}|{_GLOG_LEVEL}", re.IGNORECASE)
 _NUMBERED = re.compile(r" {0,8}+(\d{1,8})(?:[.:|)]?(?:[ \t]|$)|[:|](?!\d\d:))")
 _TASK = re.compile(r" {0,4}(?:[\w.-]{0,60}\d:|[\w.-]{1,60}[_-]\d+ {1,40}\|)(?: |$)")  # srun, pdsh, docker compose
 

@@ -25,7 +25,7 @@ _SEARCHED_CHARACTERS = 400  # of a line, for the signs of other output
 MESSAGE = re.compile(r": \d|:\d+: ")  # `loss: 0.25`, or a warning's file and line
 _NAMED_NUMBER = re.compile(r"\W{0,4}[A-Za-z][\w ()'\"]{0,60}[:= ] ?[-+]?\d")
 _WORD_THEN_NUMBER = re.compile(r"(?<![\w.])[A-Za-z_]{2,30}[:= ] ?[-+]?\d[\d.]{0,30}(?![\w.])")
-_COUNTER = re.compile(r"\b(?:step|epoch|iter|iteration)[:= ] ?\d", re.IGNORECASE)
+_COUNTER = re.compile(r"\b(?:step|epoch|iter|iteration)[:= ] {0,9}\d", re.IGNORECASE)
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"[^"]*$')
 
 
@@ -45,8 +45,11 @@ class _Line(Enum):
     OTHER = auto()
 
 
-def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
-    """Fill the grid with the lines below its header, from `first` on. Returns the index at which the search ended."""
+def scan(grid: Grid, layout: Layout, first: int = 0, is_far: bool = False) -> int:
+    """Fill the grid with the lines below its header, from `first` on. Returns the index at which the search ended.
+
+    `is_far` says that other output stands between the last row and `first`.
+    """
     strays: list[tuple[int, str]] = []
     previous, numeric = max(grid.start, first - 1), list[int]()
     lines = body(grid.document, grid.start, first)
@@ -64,16 +67,28 @@ def scan(grid: Grid, layout: Layout, first: int = 0) -> int:
             continue
         if layout.ends_at(index, line, after_gap):
             return index
-        verdict = _judge(grid, line, cells, is_far=len(strays) > NEAR_LINES) if cells else _Line.OTHER
+        verdict = _judge(grid, line, cells, is_far or len(strays) > NEAR_LINES) if cells else _Line.OTHER
         if cells and verdict == _Line.ROW:
             _file_strays(grid, strays)
             grid.rows.append(Row(index, cells))
+            is_far = False
             strays, numeric = [], [column for column, cell in enumerate(cells) if cell[:1].isdigit()]
-        elif verdict == _Line.POSSIBLE_ROW or (not strays and _is_damaged_row(grid, index, line)):
+        elif verdict == _Line.POSSIBLE_ROW or (not (strays or is_far) and _is_damaged_row(grid, index, line)):
             grid.damaged.append(index)
         else:
             strays.append((index, line))
     return previous + 1
+
+
+def scan_past_others(grid: Grid, layout: Layout) -> int:
+    """`scan`, for a table that may go on behind lines that another reader took, such as a JSON logger's."""
+    hidden, end = grid.document.hidden, scan(grid, layout)
+    while not next(body(grid.document, grid.start, end), None):
+        taken = hidden.find(1, end)
+        if taken < 0 or (first := hidden.find(0, taken)) < 0:
+            break
+        end = scan(grid, layout, first, is_far=True)
+    return end
 
 
 def body(document: Document, start: int, first: int = 0) -> Iterator[tuple[int, str]]:
@@ -119,7 +134,7 @@ def is_figure(cell: str) -> bool:
 
 def _is_training(line: str) -> bool:
     text = line[:_SEARCHED_CHARACTERS]
-    names_several = _COUNTER.search(text) and len(_WORD_THEN_NUMBER.findall(text)) > 1
+    names_several = _COUNTER.search(text) and (len(_WORD_THEN_NUMBER.findall(text)) > 1 or MESSAGE.search(text))
     return bool(names_several) and not looks_like_data(text, COLLAPSED)
 
 

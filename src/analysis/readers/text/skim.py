@@ -23,7 +23,7 @@ from analysis.readers.text.shapes import Shapes
 
 _FREQUENT = 50  # lines of one shape in a block
 _MANY_SHAPES = 1000  # in a block
-_HASH = re.compile(r"[0-9a-f]{7,}+(?:-[0-9a-f]{4,}+){0,4}")
+_HASH = re.compile(r"[0-9a-f]{7,}+(?:-[0-9a-f]{4,}+){0,4}|(?<=[_-])[0-9A-Za-z]{20,}+")
 _LONGEST_CHATTER = 2000  # characters
 
 

@@ -1,5 +1,6 @@
 """Why GPU time changed between two profiles."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -24,6 +25,7 @@ _CLOCK_QUESTIONS = ["Are the kernels faster?", "Is the GPU occupied for less lon
 KERNEL_COLUMNS = ["name", "delta_s", "baseline_s", "candidate_s", "baseline_calls", "candidate_calls"]
 _HEADLINE_STEPS = 7
 _MOST_STEPS = 12
+_LEAST_SHOWN = 0.0005  # a smaller change would read as 0.0%
 _MOSTLY_IDLE = 0.5  # of the span, busy
 
 
@@ -108,9 +110,10 @@ def _about_span(comparison: Comparison) -> Iterator[str]:
         return
     summed, busy, elapsed = comparison.clocks.itertuples()
     before, after = elapsed.baseline_s, elapsed.candidate_s
-    change = more_or_less(before, after, "longer", "shorter") if before != after else "unchanged"
+    is_changed = not math.isclose(before, after, rel_tol=_LEAST_SHOWN)
+    change = more_or_less(before, after, "longer", "shorter") if is_changed else "unchanged"
     span = f"span is {change} ({duration(after)} against {duration(before)})"
-    if (summed.speedup > 1) != (elapsed.speedup > 1) and comparison.metric.name != "span":
+    if is_changed and (summed.speedup > 1) != (elapsed.speedup > 1) and comparison.metric.name != "span":
         yield f"Yet its {span}. The span says whether the work finishes sooner; GPU time only judges the kernels."
     else:
         yield f"Its {span}, and the span says whether the work finishes sooner."

@@ -12,7 +12,7 @@ from analysis.readers.tables.values import has_value, is_broken, names_a_measure
 from analysis.readers.text.cells import ALIGNED, COLLAPSED, cells_by_position, delimiter_of, split, split_header
 from analysis.readers.text.document import Document, is_decoration
 from analysis.readers.text.grid import Grid
-from analysis.readers.text.scanner import MESSAGE, body, scan
+from analysis.readers.text.scanner import MESSAGE, body, scan_past_others
 
 _LONGEST_HEADER = 20_000
 _LINES_BEFORE_ROWS = 30  # a script prints its header, and then its first run warns
@@ -21,14 +21,14 @@ _DELIMITER_OR_BRACKET = re.compile(r"[|│\t;,(\[]|  ")
 
 
 def find_grids(document: Document) -> Iterator[Grid]:
-    """Each table in the visible lines. A table goes on until another begins, or another reader's lines do."""
+    """Each table in the visible lines. A table goes on until another begins."""
     index = 0
     while (index := document.hidden.find(0, index)) >= 0:
         grid = _empty_grid(document, index)
         if not grid:
             index += 1
             continue
-        index = scan(grid, _layout(grid))
+        index = scan_past_others(grid, _layout(grid))
         if any(_has_result(grid, row.cells) for row in grid.rows):
             yield grid
 
@@ -53,7 +53,8 @@ class _DelimitedLayout:
             return True
         cells = self.cells(line)
         if cells is None:
-            return _is_header(line) or _empty_grid(grid.document, index) is not None
+            is_alike = delimiter_of(line) == grid.delimiter  # or only rows below it would make it a header
+            return (is_alike and _is_header(line)) or _empty_grid(grid.document, index) is not None
         return not has_value(cells) and _heads_another_table(grid, cells, index, after_gap)
 
 
