@@ -55,10 +55,11 @@ def scan(grid: Grid, layout: Layout, first: int = 0, is_far: bool = False) -> in
     lines = body(grid.document, grid.start, first)
     while found := next(lines, None):
         index, line = found
-        is_other = bool(grid.rows) and is_foreign(grid.document, index, grid.rows[-1].at, grid.delimiter)
-        line = grid.document.lines[index] if is_other else line
-        cells, after_gap = None if is_other else layout.cells(line), bool(strays) or index > previous + 1
-        previous = index
+        if grid.rows and is_foreign(grid.document, index, grid.rows[-1].at, grid.delimiter):
+            line, cells = grid.document.lines[index], None
+        else:
+            cells = layout.cells(line)
+        after_gap, previous = bool(strays) or index > previous + 1, index
         if cells and numeric and not after_gap and all(cells[column][:1].isdigit() for column in numeric):
             grid.rows.append(Row(index, cells))  # like the row right above it, as nearly all are
             if more := list(_regular_rows(grid, numeric)):
