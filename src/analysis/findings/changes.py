@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.findings.kernels import STARTUP_SHARE, WARM_UP
 from analysis.metrics.profiles.linked_changes import swapped_kernels
+from analysis.metrics.profiles.operators import is_reason
 from analysis.metrics.profiles.shares import largest_gain
 from analysis.model.notes import Finding
 from analysis.model.wording import duration, listing, times_faster
@@ -76,7 +77,7 @@ def slower_operator(operators: pd.DataFrame, replacements: pd.DataFrame) -> Iter
     if operators.empty:
         return
     row = operators.loc[operators["delta_s"].idxmax()]
-    is_comparable = row["baseline_s"] > 0 and not row["name"].startswith("(")  # the reason for having no operator
+    is_comparable = row["baseline_s"] > 0 and not is_reason(row["name"])
     if not is_comparable or row["delta_s"] < _NOTABLE_LOSS * operators["baseline_s"].sum():
         return
     evidence = f"It takes {duration(row['candidate_s'])} against {duration(row['baseline_s'])}."

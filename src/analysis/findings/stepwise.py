@@ -59,10 +59,14 @@ def _shared_steps(pair: Sequence[Logs]) -> Iterator[Finding]:
     old, new = (times.median() for times in before.align(after, join="inner"))
     if not (old > 0 and new > 0):
         return
-    if abs(math.log(old / new) - math.log(before.median() / after.median())) > math.log(_MEAN_DIFFERS):
+    if _disagree(old / new, before.median() / after.median()):
         title = "The steps that only one side has are unlike the rest"
         evidence = f"Over the steps that both have, the candidate's median is {times_faster(old / new)}."
         yield Finding("unshared_steps", title, evidence, "Profile the same steps on both sides.", math.inf, doubt=True)
+
+
+def _disagree(ratio: float, other: float) -> bool:
+    return abs(math.log(ratio / other)) > math.log(_MEAN_DIFFERS)
 
 
 def _by_name(logs: Logs) -> pd.Series:
@@ -84,7 +88,7 @@ def _uneven_steps(pair: Sequence[Logs], is_tested: bool = True) -> Iterator[Find
         for name in steps.loc[steps["remark"] != "", "name"].unique()
     ]
     is_few = min(steps.groupby("profile_id").size().min() for steps in sides) < _ENOUGH_STEPS
-    is_swayed = abs(math.log(by_mean / by_median)) > math.log(_MEAN_DIFFERS)
+    is_swayed = _disagree(by_mean, by_median)
     if not is_swayed and not (odd and is_few and is_tested):
         return
     evidence = "Among so few, an odd one can keep the test from seeing a change."

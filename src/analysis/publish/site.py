@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from joblib import cpu_count
 from nbformat.v4 import new_markdown_cell
-from tqdm import tqdm
 
 from analysis.model import manifest
 from analysis.model.errors import InputError
 from analysis.model.logs import Logs
+from analysis.model.progress import with_bar
 from analysis.publish import environment, parameters
 from analysis.publish.outputs import figure_path
 from analysis.publish.pages import Page, build_page, index_html, title_of
@@ -64,7 +64,7 @@ def publish_entries(entries: Sequence[Entry], folder: Path, withdrawn: Collectio
             raise InputError(f"Two notebooks are called {name}, and their pages would collide. Rename one.")
     # Each kernel is a process of its own, so threads suffice, and Jupyter is imported only once.
     with ThreadPoolExecutor(cpu_count() + 1) as pool:
-        runs = list(tqdm(pool.map(_run, entries), "Running", len(entries), leave=False, unit="notebook", disable=None))
+        runs = list(with_bar(pool.map(_run, entries), desc="Running", total=len(entries), unit="notebook"))
     pages = {entry.name: page for entry, (page, _) in zip(entries, runs, strict=True)}
     updates = [
         Update(folder / entry.name, page.files, page.card, inputs, ran=entry.notebook)

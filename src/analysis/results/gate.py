@@ -91,10 +91,8 @@ def _slowdowns(comparison: Comparison, limits: Limits, names_metrics: bool) -> I
     scores, metric = comparison.scores, comparison.metric
     if factor := comparison.hidden_slowdown:
         limit = limits.for_cases(scores.labels, metric).max()
-        yield (
-            factor - 1,
-            f"{metric} is {percent(factor - 1)} slower over the steps after any warm-up (limit {limit:g}%)",
-        )
+        change = f"{percent(factor - 1)} slower over the steps after any warm-up"
+        yield factor - 1, f"{metric} is {change} (limit {limit:g}%)"
     if not scores.data["fails_gate"].any():
         return
     names, percents = scores.names(), limits.for_cases(scores.labels, metric)

@@ -54,6 +54,11 @@ def operator_or_reason(work: pd.DataFrame) -> pd.Series:
     return work["operator"].where(work["unlinked"] == "", work["unlinked"].map("({})".format))
 
 
+def is_reason(name: str) -> bool:
+    """Whether `operator_or_reason` gave this name for lack of an operator."""
+    return name.startswith("(")
+
+
 def main_kernels(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
     """For each group, the short name of its largest kernel, and how many more it has."""
     times = rows.groupby([*keys, "short_name"], as_index=False)["time_s"].sum()

@@ -91,7 +91,7 @@ def _outcomes(document: Document, reading: Reading) -> list[_Outcome]:
             outcomes.append(_Outcome("all", {"pkg": unbuilt[1]}, index, failure=unbuilt[2]))
         elif named and (document.is_cut_at(index) or "/op" in text):
             reading.unreadable(line, document.numbers[index], cut=document.is_cut_at(index))
-        elif not running and (pair := _CONFIGURATION.fullmatch(text)) and not _is_output(document, index):
+        elif not running and (pair := _CONFIGURATION.fullmatch(text)) and not _is_output(pair, document, index):
             configuration = configuration | {pair[1]: pair[2]}
         elif not _CLOSING.match(text):
             continue
@@ -100,9 +100,9 @@ def _outcomes(document: Document, reading: Reading) -> list[_Outcome]:
     return outcomes
 
 
-def _is_output(document: Document, index: int) -> bool:
+def _is_output(pair: re.Match[str], document: Document, index: int) -> bool:
     """Whether `key: value` is the program's own output. As configuration, it would part each repeat from the last."""
-    key, _, value = map(str.strip, document.lines[index].partition(":"))
+    key, value = pair.groups()
     is_progress = key in _COUNTERS or names_its_numbers(value) or bool(_MEASURED.match(value))
     return key not in _OWN_KEYS and (is_progress or document.is_logged(index))
 

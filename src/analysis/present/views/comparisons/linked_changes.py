@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from analysis.metrics.profiles.changes import Explanation
 from analysis.metrics.profiles.linked_changes import swapped_kernels, without_variants
+from analysis.metrics.profiles.operators import is_reason
 from analysis.model.shapes import shape_text
 from analysis.model.wording import duration
 from analysis.present.blocks import Block, Table
@@ -19,7 +20,7 @@ def about_operators(explanation: Explanation) -> Iterator[str]:
     if explanation.operators.empty:
         return
     first = explanation.operators.iloc[0]
-    if not first["delta_s"] or first["name"].startswith("("):  # the reason for having no operator
+    if not first["delta_s"] or is_reason(first["name"]):
         return
     sentence = (
         f"The operator {first['name']} went from {duration(first['baseline_s'])} to {duration(first['candidate_s'])}"
