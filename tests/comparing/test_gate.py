@@ -1,6 +1,7 @@
 """The gate: what fails it, what does not, and how it says so."""
 
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -510,3 +511,20 @@ def test_a_scheduled_learning_rate_names_no_cases(write):
         rows = (f"{n},{3 / n + run:.4f},{n * 5e-6:.6f},{100 + (n + run) % 3}\n" for n in range(1, 30))
         folder = write(f"{side}/run{run}.csv", "step,loss,lr,step_time_ms\n" + "".join(rows)).parent
     assert len(compare(folder.with_name("old"), folder)[0].cases) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "after", "outcome"),
+    [
+        ("startup_ms", 800, "undecided"),
+        ("startup_ms", 410, "pass"),
+        ("startup_ms", 200, "pass"),
+        ("tokens_per_s", 200, "undecided"),
+        ("tokens_per_s", 800, "pass"),
+        ("timeout_s", 800, "pass"),
+    ],
+)
+def test_a_worse_timing_outside_the_records_does_not_pass(key, after, outcome, gate):
+    old, new = (json.dumps({key: value, "results": [{"case": "a", "time_s": 1.5}]}) for value in (400, after))
+    assert gate(old, new).gate_outcome == outcome
+    assert gate(old, new, metric="time").gate_outcome == "pass"

@@ -1,5 +1,6 @@
 """A history's gate passes only what it has checked."""
 
+import json
 import random
 
 import numpy as np
@@ -214,3 +215,14 @@ def test_a_few_earlier_failures_do_not_excuse_many(errors, outcome, write):
         text = f"endpoint,errors,p50_ms\nparse,{errors if night >= 15 else 1},12.0{night % 3}\nsort,0,4.0{night % 2}\n"
         folder = write(f"nights/2026-03-{night + 1:02}.csv", text).parent
     assert history(folder, fail_if_slower=5).gate.outcome == outcome
+
+
+@pytest.mark.parametrize(("last", "expected"), [(410, ("pass",)), (800, ("undecided", Code.UNREAD_TIMING_WORSE))])
+def test_a_worse_timing_outside_the_records_does_not_pass(last, expected, write):
+    runs = [
+        {"startup_ms": 400 if run < 15 else last, "results": [{"case": "a", "time_ms": time}]}
+        for run, time in enumerate(STEADY)
+    ]
+    folder = folder_of(write, map(json.dumps, runs), "json")
+    assert verdict(folder) == expected
+    assert verdict(folder, metric="time") == ("pass",)

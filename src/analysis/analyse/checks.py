@@ -1,8 +1,10 @@
 """Check what a comparison's own cases do not show: crashes, other metrics, and the amount of work."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import median
 
 import pandas as pd
 
@@ -44,6 +46,25 @@ def check_blank_cells(results: CaseResults, pair: Sequence[LogTables]) -> Iterat
     before, after = ([each for each in logs.diagnostics if each.code == Code.MISSING_VALUE] for logs in pair)
     if after != before and len(after) * len(pair[0].samples) > len(before) * len(pair[1].samples):
         yield Check(Outcome.UNDECIDED, Diagnostic(Code.MORE_BLANKS, before=len(before), after=len(after)))
+
+
+def check_unread_timings(before: Iterable[Diagnostic], after: Iterable[Diagnostic], percent: float) -> Iterator[Check]:
+    """Yield an undecided check for each timing outside the records that is past the threshold and all before."""
+    earlier = _unread_costs(before)
+    for key, costs in _unread_costs(after).items():
+        if key in earlier and min(costs) > max(earlier[key]) and (usual := median(earlier[key])):
+            slowdown = median(costs) / usual - 1
+            if slowdown > percent / 100:
+                reason = Diagnostic(Code.UNREAD_TIMING_WORSE, key=key, slowdown=slowdown, limit=percent)
+                yield Check(Outcome.UNDECIDED, reason, harm=slowdown)
+
+
+def _unread_costs(diagnostics: Iterable[Diagnostic]) -> dict[str, list[float]]:
+    costs = defaultdict(list)
+    for note in (each for each in diagnostics if each.code == Code.TIMINGS_BESIDE_RECORDS):
+        for key, cost in zip(note.fields["keys"], note.fields["costs"], strict=True):
+            costs[key].append(cost)
+    return costs
 
 
 def check_unreported_metric(

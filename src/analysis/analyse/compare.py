@@ -11,7 +11,7 @@ from analysis.analyse import checks, failures
 from analysis.analyse.case_results import CaseResults, compare_cases
 from analysis.analyse.comparison import Comparison, compare_pair
 from analysis.analyse.doubts import slowdowns_in_other_metrics
-from analysis.analyse.gate import Gate, Limits, undecided_checks_for_doubts
+from analysis.analyse.gate import Gate, undecided_checks_for_doubts
 from analysis.analyse.loops import drop_unequal_step_times, loop_notes, loops_of
 from analysis.analyse.metrics import COUNTERS, Metric, choose_metrics
 from analysis.analyse.options import CompareOptions
@@ -123,7 +123,7 @@ def compare_sides(loaded: Sequence[LogTables], options: CompareOptions) -> Compa
         of_doubts = undecided_checks_for_doubts(
             [*diagnostics, *(each for own in comparisons for each in own.diagnostics)]
         )
-        gate = Gate(options.limits, (*of_runs, *_check_all_candidates(comparisons, shown, options.limits), *of_doubts))
+        gate = Gate(options.limits, (*of_runs, *_check_all_candidates(comparisons, shown, options), *of_doubts))
     _require_ratios(comparisons, gate, within)
     main_samples = [pairs[0].planned[0].side_samples[0], *(own.planned[0].side_samples[1] for own in pairs)]
     return Comparisons(
@@ -149,16 +149,19 @@ def _compare_cases(pair: list[Side], plan: list[MetricScope], options: CompareOp
 
 
 def _check_all_candidates(
-    comparisons: list[Comparison], results: list[tuple[_PairResults, CaseResults]], limits: Limits
+    comparisons: list[Comparison], results: list[tuple[_PairResults, CaseResults]], options: CompareOptions
 ) -> Iterator[Check]:
     """Yield each candidate's checks, on the compared metrics and on the others. Raises on an unmatched threshold."""
-    covered = [each for _, each in results]
+    limits, covered = options.limits, [each for _, each in results]
     for comparison, (own, main) in zip(comparisons, results, strict=True):
         candidate, logs = comparison.candidate, [side.logs for side in own.pair]
         yield from _with_metric_and_candidate(comparison.checks, main.metric, candidate)
         if main is not own.planned[0]:
             continue
         yield from _with_metric_and_candidate(checks.check_less_work(main, logs, limits), main.metric, candidate)
+        if limits.percent is not None and not options.metrics:
+            unread = checks.check_unread_timings(logs[0].diagnostics, logs[1].diagnostics, limits.percent)
+            yield from _with_metric_and_candidate(unread, main.metric, candidate)
         failed = {check.case for check in comparison.checks if check.outcome == Outcome.FAIL} - {""}
         covered += own.only_gated
         for other in own.only_gated:

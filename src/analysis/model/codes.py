@@ -318,5 +318,6 @@ class Code(StrEnum):
     LAST_ROWS_SLOWER = auto()
     ABSENT_FROM_RUNS = auto()
     MORE_BLANKS = auto()
+    UNREAD_TIMING_WORSE = auto()
     TIME_WAS_ZERO = auto()
     TOO_FAST = auto()

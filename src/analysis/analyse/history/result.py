@@ -20,7 +20,7 @@ from analysis.analyse.history.events import (
     group_series_measured_together,
 )
 from analysis.analyse.history.latest import with_drift
-from analysis.analyse.history.run_checks import check_equal_work, check_runs
+from analysis.analyse.history.run_checks import check_equal_work, check_latest_unread_timings, check_runs
 from analysis.analyse.history.series import (
     Change,
     Series,
@@ -217,6 +217,8 @@ def build_history(logs: LogTables, options: HistoryOptions) -> History:
         loose = [metric for metric in unasked if metric.is_speed and is_minor_metric(metric, logs)]
         of_series = checks.check_series(series, means, percents, recent, run_names, loose)
         of_runs = list(check_runs(logs, found, of_inputs, recent, percents.min()))
+        if not options.metrics:
+            of_runs += check_latest_unread_timings(logs, found, recent, percents.min())
         if main.is_profile_time:
             of_main = gathered.samples["series"].isin([each.number for each in series if each.metric == main])
             of_runs += check_equal_work(gathered.samples[of_main], logs, main, recent, percents.min())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from analysis.analyse.checks import check_unread_timings
 from analysis.analyse.failures import UNTIMED_CODES, crashes_that_lost_results
 from analysis.analyse.gate import undecided_checks_for_doubts
 from analysis.analyse.history.events import explain_change_at_run
@@ -76,6 +77,21 @@ def check_equal_work(
         yield Check(Outcome.UNDECIDED, reason, harm=slowdown)
 
 
+def check_latest_unread_timings(logs: LogTables, found: OrderedRuns, recent: int, percent: float) -> Iterator[Check]:
+    """Yield the checks of the timings outside the records, between the last runs and the earlier ones."""
+    before, after = (
+        [each for each in logs.diagnostics if each.source in files]
+        for files in _earlier_and_latest_files(found, recent)
+    )
+    return check_unread_timings(before, after, percent)
+
+
+def _earlier_and_latest_files(found: OrderedRuns, recent: int) -> list[list[str]]:
+    """Return the files of the runs just before the recent ones, and those of the last few."""
+    earlier, latest = found.runs[: max(len(found.runs) - recent, 1)][-recent:], found.runs[-SHORTEST_LEVEL:]
+    return [[file for run in runs for file in run.files] for runs in (earlier, latest)]
+
+
 def _runs_since_each_file(found: OrderedRuns, others: Sequence[str]) -> dict[str, int]:
     """Return how many runs came after each file's last.
 
@@ -116,8 +132,7 @@ def _check_more_failures(found: OrderedRuns, recent: int) -> Iterator[Check]:
 
 def _check_against_earlier_runs(logs: LogTables, found: OrderedRuns, recent: int, percent: float) -> Iterator[Check]:
     """Yield the checks that a comparison makes of loops and profiles, between the last runs and the earlier ones."""
-    earlier, latest = found.runs[: max(len(found.runs) - recent, 1)][-recent:], found.runs[-SHORTEST_LEVEL:]
-    old_files, new_files = ([file for run in runs for file in run.files] for runs in (earlier, latest))
+    old_files, new_files = _earlier_and_latest_files(found, recent)
     loops = {loop.source: loop for loop in reversed(main_loops(logs))}
     before, after = ([loops[file] for file in files if file in loops] for files in (old_files, new_files))
     if before and after:

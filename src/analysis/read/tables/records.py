@@ -46,8 +46,8 @@ def read_records(document: Document) -> list[ParseResult]:
         if own := [(record, document.numbers[index + offset]) for record, offset in records]:
             rows += own
             parsed.taken.append(range(index, index + value_text.count("\n") + 1))
-        if len(values) == 1 and (unread := _timing_keys_outside_lists(value)):
-            parsed.add_note(Code.TIMINGS_BESIDE_RECORDS, document.numbers[index], keys=unread)
+        if len(values) == 1 and (costs := _costs_outside_lists(value)):
+            parsed.add_note(Code.TIMINGS_BESIDE_RECORDS, document.numbers[index], keys=costs, costs=costs.values())
     used = tuple(range(document.numbers[lines[0]], document.numbers[lines[-1]] + 1) for lines in parsed.taken)
     for group in _group_by_keys(rows):
         columns, lines = columns_from_records([record for record, _ in group]), [line for _, line in group]
@@ -129,11 +129,17 @@ def _records_from_named_numbers(item: dict[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(_NAMED_VALUE, pair, strict=True)) for pair in named[0].items()]
 
 
-def _timing_keys_outside_lists(value: Any) -> list[str]:
-    """Return the keys of the timings that are not read, because they stand outside an object's lists of records."""
+def _costs_outside_lists(value: Any) -> dict[str, float]:
+    """Return the timings that are no cases, as they stand outside an object's lists of records. Rates are inverted."""
     if not isinstance(value, dict) or not any(_records_in_lists(value, {})):
-        return []
-    return [key for key, field in _flat_fields(value) if _is_timing_field(key, field)]
+        return {}
+    timings = {key: float(field) for key, field in _flat_fields(value) if _is_timing_field(key, field)}
+    return {key: 1 / number if number and _names_rate(key) else number for key, number in timings.items()}
+
+
+def _names_rate(key: str) -> bool:
+    name, unit = units.split_name_and_unit(key)
+    return units.time_or_rate_of_unit(unit) == "rate" or (not unit and mentions(name, "rate"))
 
 
 def _is_timing_field(key: str, value: Any) -> bool:
