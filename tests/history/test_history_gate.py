@@ -226,3 +226,13 @@ def test_a_worse_timing_outside_the_records_does_not_pass(last, expected, write)
     folder = folder_of(write, map(json.dumps, runs), "json")
     assert verdict(folder) == expected
     assert verdict(folder, metric="time") == ("pass",)
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "outcome"),
+    [("Change number {}", "Improve error handling", "pass"), ("", "CUDA error", "fail"), ("ok", "timeout", "fail")],
+)
+def test_a_commit_message_is_no_failure(usual, last, outcome, write):
+    messages = [*(usual.format(run) for run in range(19)), last]
+    rows = (f"{day(run)},{commit(run)},{messages[run]},a,{time}\n" for run, time in enumerate(STEADY))
+    assert verdict(write("h.csv", "date,commit,message,case,time_ms\n" + "".join(rows)))[0] == outcome

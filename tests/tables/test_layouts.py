@@ -322,3 +322,31 @@ def test_a_proposal_keeps_a_setting_between_two_timings(write, benchbook):
 def test_a_ratio_of_other_values_is_no_doubt(write):
     text = "version,step_ms,peak_GB,vs eager\neager,56.61,3.46,+0.0%\nfused,46.60,3.19,-7.8%\njit,46.66,3.19,-7.8%\n"
     assert doubts(write("log.csv", text)) == []
+
+
+@pytest.mark.parametrize(("operation", "error"), [("float     sum", "2e-07"), ("bfloat16    none      -1", "0")])
+def test_rows_of_nccl_tests_need_no_header(operation, error, write):
+    results = f"    40.0    1.64    1.43  {error}"
+    path = write("a.txt", f"  65536   2048  {operation}{results}{results}\n")
+    assert list(cases(path).values()) == pytest.approx([40e-6] * 2)
+
+
+def test_sysbench_without_transactions_goes_by_its_queries(write):
+    text = "OLTP test statistics:\n transactions: 0 (0.00 per sec.)\n read/write requests: 9000 (150.50 per sec.)\n"
+    assert cases(write("a.txt", text)) == {"sysbench": 150.5}
+
+
+def test_rows_of_metrics_may_each_have_a_unit(write):
+    rows = ["Metric | A | B | Δ", "--- | --- | --- | ---", "Throughput | 90.5 qps | 99.5 qps | +10%"]
+    rows += ["Load | 13.5 W | 13.7 W | +1%", "Idle | 3.2 W | 5.5 W | +72%"]
+    assert cases(write("a.md", "".join(f"| {row} |\n" for row in rows))) == {"A": 90.5, "B": 99.5}
+
+
+def test_a_steady_measuring_window_is_no_case(write):
+    text = "model,time_ms,energy_window_s\na,3.0,4.05\nb,25.0,4.11\n"
+    assert cases(write("a.csv", text)) == {"a": 0.003, "b": 0.025}
+
+
+def test_the_moment_at_which_each_epoch_ended_is_a_running_total(write):
+    text = "".join(f"Epoch #{n} at {64.0 * n}s, lr=1.00e-04\n" for n in (1, 2, 3))
+    assert list(cases(write("a.log", text)).values()) == [64]

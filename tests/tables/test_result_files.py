@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from analysis import InputError, load
+from analysis import InputError, compare, load
 from analysis.cli import main
 from analysis.model.codes import Code
 from analysis.results import tables_of
@@ -144,3 +144,30 @@ def test_scaling_over_ranks_follows_the_whole_time_and_not_its_phases(write, cap
     (scaling,) = as_json(capsys, "summary", path)["scaling"]
     assert (scaling["counted"], scaling["kind"], scaling["evidence"]) == ("ranks", "weak", "nx")
     assert scaling["points"][-1]["efficiency"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("counts", [{"failed": 200}, {"summary": {"requests": 1000, "failed_requests": 200}}])
+def test_failures_that_are_counted_outside_the_records_fail_the_gate(counts, write):
+    new = json.dumps(counts | {"results": [{"case": "a", "time_s": 1.5}]})
+    old = write("old.json", new.replace("200", "0"))
+    assert compare(old, write("new.json", new), fail_if_slower=5).gate_outcome == "fail"
+    assert compare(old, write("same.json", old.read_text()), fail_if_slower=5).gate_outcome == "pass"
+
+
+@pytest.mark.parametrize("header", ["1%_low_fps", "0.1% low fps"])
+def test_a_percentile_named_low_is_no_interval(header, write):
+    old, new = (write(f"{fps}.csv", f"scene,avg_fps,{header}\ncity,120.5,{fps}\n") for fps in (80.5, 40.5))
+    assert compare(old, new, fail_if_slower=5).gate_outcome == "fail"
+
+
+def test_a_time_named_diff_is_measured_unless_it_follows_from_two_others(write):
+    table = "repo,status_ms,commit_ms,diff_ms\na,80.1,199.4,{}\nb,10.2,30.6,{}\n"
+    assert len(load(write("timed.csv", table.format(181.1, 7.5))).measurements) == 6
+    assert len(load(write("computed.csv", table.format(119.3, 20.4))).measurements) == 4
+
+
+@pytest.mark.parametrize("form", ["{}", "req-{:04x}"])
+def test_requests_with_ids_of_their_own_are_repeats(form, write):
+    rows = "".join(f"{form.format(n)},/{'ab'[n % 2]},{20 + n / 7:.2f}\n" for n in range(40))
+    logs = load(write("requests.csv", "request_id,endpoint,latency_ms\n" + rows)).measurements
+    assert "request_id" not in logs and logs["endpoint"].value_counts().tolist() == [20, 20]

@@ -22,7 +22,7 @@ from analysis.model.diagnostic import Diagnostic
 from analysis.model.labels import LabelledTable
 from analysis.model.log_tables import LogTables
 from analysis.model.run import Crash
-from analysis.model.sample import Statistic
+from analysis.model.sample import Statistic, UnreadTiming
 from analysis.model.vocabulary import is_one_of
 
 _IN_THROUGHPUTS = ("input_tokens", "output_tokens")  # these are gated for each second, so fewer of them hide nothing
@@ -49,22 +49,25 @@ def check_blank_cells(results: CaseResults, pair: Sequence[LogTables]) -> Iterat
 
 
 def check_unread_timings(before: Iterable[Diagnostic], after: Iterable[Diagnostic], percent: float) -> Iterator[Check]:
-    """Yield an undecided check for each timing outside the records that is past the threshold and all before."""
-    earlier = _unread_costs(before)
-    for key, costs in _unread_costs(after).items():
-        if key in earlier and min(costs) > max(earlier[key]) and (usual := median(earlier[key])):
-            slowdown = median(costs) / usual - 1
-            if slowdown > percent / 100:
-                reason = Diagnostic(Code.UNREAD_TIMING_WORSE, key=key, slowdown=slowdown, limit=percent)
-                yield Check(Outcome.UNDECIDED, reason, harm=slowdown)
+    """Yield an undecided check for each unread timing that is past the threshold, and worse in every run."""
+    earlier = _unread_timings_by_name(before)
+    for name, new in _unread_timings_by_name(after).items():
+        if not (old := earlier.get(name)):
+            continue
+        more_work = max(median(each.work for each in new) / median(each.work for each in old), 1)
+        old_costs, new_costs = [each.cost for each in old], [each.cost / more_work for each in new]
+        rise, whole = median(new_costs) - median(old_costs), median(max(each.cost, each.whole) for each in old)
+        if rise > whole * percent / 100 and min(new_costs) > max(old_costs) and min(old_costs) > 0:
+            reason = Diagnostic(Code.UNREAD_TIMING_WORSE, name=name, slowdown=rise / median(old_costs), limit=percent)
+            yield Check(Outcome.UNDECIDED, reason, harm=rise / whole)
 
 
-def _unread_costs(diagnostics: Iterable[Diagnostic]) -> dict[str, list[float]]:
-    costs = defaultdict(list)
-    for note in (each for each in diagnostics if each.code == Code.TIMINGS_BESIDE_RECORDS):
-        for key, cost in zip(note.fields["keys"], note.fields["costs"], strict=True):
-            costs[key].append(cost)
-    return costs
+def _unread_timings_by_name(diagnostics: Iterable[Diagnostic]) -> dict[str, list[UnreadTiming]]:
+    by_name = defaultdict(list)
+    for note in (each for each in diagnostics if each.code in (Code.TIMINGS_BESIDE_RECORDS, Code.TIMES_OF_PARTS)):
+        for timing in note.fields["timings"]:
+            by_name[timing.name].append(timing)
+    return by_name
 
 
 def check_unreported_metric(

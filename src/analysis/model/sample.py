@@ -85,3 +85,15 @@ class Spread(NamedTuple):
     value: float
     rounds: float
     spread: float
+
+
+class UnreadTiming(NamedTuple):
+    """A timing that a log holds beside its cases. Its `cost` is a time, or a rate's inverse.
+
+    If it is a total for an amount of `work`, a rise matters only as a share of the `whole` time of that work.
+    """
+
+    name: str
+    cost: float
+    whole: float = 0
+    work: float = 1

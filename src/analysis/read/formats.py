@@ -127,7 +127,7 @@ FORMATS = [
         "nccl-tests",
         ReaderStage.TEXT,
         "tools.nccl_tests:read_text",
-        ("busbw", "avg bus bandwidth", "  sum  ", "# nthread"),
+        ("busbw", "avg bus bandwidth", "  sum  ", "  none  ", "# nthread"),
     ),
     Format("nccl-tests", ReaderStage.TEXT, "tools.nccl_tests:read_csv", ("inplace",)),
     Format("test-backend-ops", ReaderStage.TEXT, "tools.llama_cpp:read_backend_ops", ("s/run",)),

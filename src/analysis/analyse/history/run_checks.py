@@ -78,7 +78,7 @@ def check_equal_work(
 
 
 def check_latest_unread_timings(logs: LogTables, found: OrderedRuns, recent: int, percent: float) -> Iterator[Check]:
-    """Yield the checks of the timings outside the records, between the last runs and the earlier ones."""
+    """Yield the checks of the timings that are not read, between the last runs and the earlier ones."""
     before, after = (
         [each for each in logs.diagnostics if each.source in files]
         for files in _earlier_and_latest_files(found, recent)

@@ -65,6 +65,15 @@ class NumberOnLine(NamedTuple):
     is_bracketed: bool = False
 
 
+class TimingOnLine(NamedTuple):
+    """A time in seconds or a rate. It `may_cover_step` unless its name means a part of a step or other work."""
+
+    name: str
+    value: float
+    is_rate: bool
+    may_cover_step: bool
+
+
 _TIMESTAMP = re.compile(
     r"(?<![\d:])(?:(?:\d{2,4}[-/.])?\d\d[-/.](\d\d)(?:[-/.]\d{2,4})?[T _-]{1,3})?"
     r"(\d\d):(\d\d):(\d\d(?:[.,]\d{1,9})?)",
@@ -102,7 +111,7 @@ _EPOCH = re.compile(r"(?:.* )?(?:epochs?|ep)(?: train| val| test)?|train")
 _TIME_WORDS = {"time", "times", "timing", "elapsed", "elapse", "duration", "cost", "wall", "dt", "latency", "took"}
 _TIME_WORDS |= {"runtime", "walltime", "timestamp", "spent", "taken", "total", "clock"}
 _NEUTRAL_WORDS = {"avg", "average", "mean", "cur", "curr", "current", "train", "training", "per", "in", "the", "this"}
-_NEUTRAL_WORDS |= {"done", "finished", "completed", "perf", "for", "last", "one", "used", "e2e", "speed"}
+_NEUTRAL_WORDS |= {"done", "finished", "completed", "perf", "for", "last", "one", "used", "e2e", "speed", "at"}
 _THINGS = {
     "tokens": "tokens?|toks?|words?", "samples": "samples?|examples?|seqs?|sequences|sentences|instances|frames",
     "images": "images?|imgs?|ims?", "steps": "steps?|its?|iters?|iterations?|batch|batches|updates?",
@@ -115,7 +124,8 @@ _RATE = re.compile(
 )
 _NOT_THE_LOOPS = re.compile(r"\b(?:prompt|input|prefill|data|loader|reader|eval|val|peak|max|min|best)\b")
 _WAIT = re.compile(r"(?:avg |load )?(?:data|dataloader|reader)(?: load(?:ing|er)?| wait)?\b")
-_FORECAST = re.compile(r"\b(?:eta|remain\w*|left|estimated)\b")
+_NO_TIMING = re.compile(r"\b(?:eta|remain\w*|left|estimated|timeout|limit|loss is|learning rate|\d+)\b")
+_PER_SECOND = re.compile(r"\bper (?:s|secs?|seconds?)\b")
 _WORK = [
     (Role.BATCH, "tokens", re.compile(r"wpb|tokens per (?:step|batch|iter|iteration)")),
     (Role.BATCH, "samples", re.compile(r"(?:global |total )?(?:batch size|bsz|bs)|gbs")),
@@ -196,12 +206,20 @@ def measured_fields(numbers: list[NumberOnLine], counted: set[str]) -> Fields:
     return fields
 
 
-def names_of_partial_times(numbers: list[NumberOnLine]) -> tuple[str, ...]:
-    """Return the names of a line's times that are not known to cover a whole step. A forecast is none."""
-    times = (each for each in numbers if "time" in each.name.split() or units.seconds_per(each.unit))
-    meanings = {each.name: _field_and_scale(each.name, each.unit, frozenset({"epoch"})) for each in times if each.name}
-    names = (name for name, meaning in meanings.items() if not meaning or meaning[0].role == Role.WAIT)
-    return tuple(name for name in names if not _FORECAST.search(name))
+def timings_on_line(line: str) -> Iterator[TimingOnLine]:
+    """Yield a line's named times and rates, whatever they are of. A time without a unit is taken to be in seconds."""
+    for number in numbers_in(line, find_timestamp(line[:200])[1]):
+        words = as_lower_case_words(f"{number.name} {number.unit}")
+        scales = [scale for word in reversed(words.split()) if (scale := units.seconds_per(word))]
+        field, _ = _field_and_scale(number.name, number.unit, frozenset({"epoch"})) or (None, 1)
+        is_wait = field is not None and field.role == Role.WAIT
+        is_rate = bool(_rate_unit_and_scale(words) or _PER_SECOND.search(words))
+        may_cover_step = field is not None and field.role not in (Role.WAIT, Role.PROMPT_RATE)
+        is_timing = scales or is_rate or is_wait or "time" in words.split()
+        if number.name and is_timing and not _NO_TIMING.search(number.name):
+            value = sum(float(line[part.start : part.stop].replace(",", "")) * part.scale for part in number.parts)
+            scale = scales[0] if scales and not is_rate else 1
+            yield TimingOnLine(number.name, value * scale, is_rate, may_cover_step)
 
 
 @lru_cache(maxsize=4096)

@@ -16,7 +16,6 @@ from analysis.read.loops.fields import (
     find_counters,
     find_timestamp,
     measured_fields,
-    names_of_partial_times,
     numbers_in,
 )
 
@@ -93,7 +92,6 @@ class Layout(NamedTuple):
     is_record: bool = False  # a line of JSON or a row below a header, so it may as well be a table's
     times_one_step: bool = False  # it has what only goes with one step's time, such as the wait for its data
     has_only_readings: bool = False  # it speaks of training, and has no whole number that could be a setting
-    parts: tuple[str, ...] = ()  # the names of its other times
 
 
 def is_step_table_header(line: str) -> bool:
@@ -120,8 +118,7 @@ def layout_of(line: str, header: str = "") -> Layout | None:
     rest = _DECIMAL.sub("", line[start:])
     has_only_readings = bool(_TRAINING.search(words)) and not re.search(r"\d", rest)
     is_record = bool(row) or line.startswith('{"')
-    parts = () if found[0].is_bar else names_of_partial_times(list(numbers_in(line, start)))
-    return Layout(*found, is_learning, has_diverged, is_record, times_one_step, has_only_readings, parts)
+    return Layout(*found, is_learning, has_diverged, is_record, times_one_step, has_only_readings)
 
 
 def _table_row_layout(line: str, header: str) -> tuple[Kind, Fields] | None:

@@ -30,6 +30,7 @@ from analysis.read.loops.timing import (
     most_trusted_timing,
     timing_from_timestamps,
 )
+from analysis.read.loops.unread import unread_timings
 from analysis.read.parse_result import ParseResult
 from analysis.read.tables.table import TextTable
 
@@ -38,6 +39,7 @@ _SURE_STEPS, _SURE_POINTS = 5, 50  # lines make a loop without any word such as 
 _MOST_LOOPS = 50  # the longest of a log
 _MINOR = 0.2  # of the points of the longest loop
 _BESIDE_TABLE = 20  # points; a shorter loop above a table of timings is taken for its warm-up
+_NAMED_TIMINGS = 6  # in the note on those that are not compared
 _OTHER_PASS = 1.1  # times
 _OTHER_RATE = 1.5  # times
 _PRECISE_CLOCK = 0.01  # of the loop's duration
@@ -257,6 +259,11 @@ def _build_loops_result(document: Document, found: list[_MeasuredLoop], scanned:
             _add_doubts(parsed, each)
             _add_doubt_if_lines_of_a_step_disagree(parsed, each, scanned)
         parsed.loops.append(loop if loop.labels else _as_secondary_loop(each, first.steady.loop))
+    bars = [loop for loop, each in zip(parsed.loops, found, strict=True) if each.points.series.kind.is_bar]
+    step_lines = np.concatenate([each.points.series.lines for each in mains])
+    if unread := unread_timings(document, step_lines, parsed.loops[0], [bar for bar in bars if not bar.labels]):
+        names = [timing.name for timing in unread[:_NAMED_TIMINGS]]
+        parsed.add_note(Code.TIMES_OF_PARTS, first.steady.loop.line, names=names, timings=unread)
     if first.by_rate:
         parsed.main_metrics.append("rate")
     last_lines = max((each.points.series.lines[-2:] for each in mains), key=lambda lines: int(lines[-1]))
@@ -308,8 +315,6 @@ def _add_doubts(parsed: ParseResult, found: _MeasuredLoop) -> None:
         parsed.diagnostics.append(Diagnostic(Code.ASSUMED_STEP_TIME, loop.source, loop.line, True, **fields))
     if (timing.is_indirect or timing.is_divided) and _may_count_samples_not_steps(points):
         parsed.add_note(Code.MAY_COUNT_SAMPLES, loop.line, doubt=True, rise=median_ignoring_nan(points.steps))
-    if parts := points.series.last.parts:
-        parsed.add_note(Code.TIMES_OF_PARTS, loop.line, names=list(parts))
     if points.series.last.has_diverged:
         parsed.add_note(Code.LOSS_DIVERGED, int(points.series.lines[-1]), doubt=True)
     are_passes_runs = not points.starts_pass.all() and not points.series.kind.is_bar

@@ -7,7 +7,7 @@ shows as unmatched cases and a wrong merge shows as nothing, so where the data c
 import math
 import re
 from collections.abc import Callable, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from analysis.model.sentence import fill
 from analysis.model.vocabulary import REPEAT_COUNTERS, is_listed_word_and_number, is_one_of, mentions, without_words
 from analysis.read.lines.kinds import COUNTER_WORDS
 from analysis.read.tables.groups import MAIN_ROLES, MergedColumn, Role, RoleDecision, TableGroup
-from analysis.read.tables.outcomes import is_success_count_name
+from analysis.read.tables.outcomes import StatusKind, is_success_count_name
 from analysis.read.tables.overrides import Override
 from analysis.read.tables.ratios import MOST_SEARCHED_COLUMNS, is_quotient
 from analysis.read.tables.table import (
@@ -201,8 +201,18 @@ def _is_empty(column: MergedColumn, _: TableGroup) -> bool:
     return not column.sampled_texts and not is_timing_name(column.header)
 
 
-def _reports_failures(column: MergedColumn, _: TableGroup) -> bool:
-    return column.status_kind is not None
+def _reports_failures(column: MergedColumn, group: TableGroup) -> bool:
+    return column.status_kind is not None and not _holds_commit_messages(column, group)
+
+
+def _holds_commit_messages(column: MergedColumn, group: TableGroup) -> bool:
+    """Say whether a column has one text for each commit, such as `Fix a timeout`. Errors would leave most blank."""
+    texts = column.labels
+    if column.status_kind != StatusKind.REMARK or any(is_one_of(text, "missing", "success") for text in texts.values):
+        return False
+    commits = [other.labels.codes for other in group.columns if is_one_of(other.header, "commit")]
+    is_named = is_one_of(column.header, "about_a_run")
+    return is_named and any(group_count(own, texts.codes) == group_count(own) for own in commits)
 
 
 def _holds_intervals(column: MergedColumn, group: TableGroup) -> bool:
@@ -255,7 +265,8 @@ def _is_simulated_clock(column: MergedColumn, group: TableGroup) -> bool:
 def _is_row_index(column: MergedColumn, group: TableGroup) -> bool:
     """Say whether a column only numbers the rows. An `id` with no other names beside it names cases, though."""
     header = column.header.lower()
-    if not column.holds_integers or not (is_one_of(header, "number") or header in ("", "#", "unnamed: 0")):
+    is_number = column.holds_integers and (is_one_of(header, "number") or header in ("", "#", "unnamed: 0"))
+    if not (is_number or is_one_of(header, "request_id")):
         return False
     others = (other for other in group.columns_without_role() if other is not column)
     if header == "id" and not any(not other.is_numeric or other.name_has_word_from("setting") for other in others):
@@ -324,7 +335,18 @@ def _is_difference(column: MergedColumn, group: TableGroup) -> bool:
     numeric = (other for other in group.columns_without_role() if other.is_numeric)
     compared = sum(not other.name_has_word_from("difference", "setting") for other in numeric)
     needed = 1 if column.name_has_word_from("saving") else 2
-    return column.is_numeric and column.name_has_word_from("difference") and compared >= needed
+    is_named = column.is_numeric and column.name_has_word_from("difference") and compared >= needed
+    return is_named and not _is_timing_named_diff(column, group)
+
+
+def _is_timing_named_diff(column: MergedColumn, group: TableGroup) -> bool:
+    """Say whether a column such as `diff_ms` times an operation, as it is positive and follows from no two others."""
+    if column.time_or_rate_by_unit != "time" or column.name_has_word_from("saving") or (column.numbers <= 0).any():
+        return False
+    others = [other for other in _other_numeric_columns(column, group) if other.time_or_rate_by_unit == "time"]
+    own, *times = (each.numbers * (units.seconds_per(each.unit) or 1) for each in (column, *others))
+    gaps = ((abs(abs(a - b) - own), np.fmax(a, b)) for a, b in combinations(times[:MOST_SEARCHED_COLUMNS], 2))
+    return len(times) > 1 and all((gap > _PRODUCT_ROUNDING * larger).any() for gap, larger in gaps)
 
 
 def _is_spread(column: MergedColumn, group: TableGroup) -> bool:
@@ -507,7 +529,7 @@ def _may_be_timing_without_unit(column: MergedColumn, group: TableGroup) -> bool
 def _value_columns(group: TableGroup) -> list[MergedColumn]:
     """Return the columns from the first that surely holds values to the last, with any like them on their left."""
     candidates = [column for column in group.columns if _may_hold_values(column, group)]
-    plain = [column for column in candidates if not column.name_has_word_from(*_RESULTS) and not column.unit]
+    plain = [column for column in candidates if not (column.name_has_word_from(*_RESULTS) or _has_one_unit(column))]
     if not plain:  # a lone `cost` is the value, but `accuracy` and `memory_mb` keep their names
         lone = candidates if len(candidates) == 1 else []
         return [column for column in lone if not column.unit and not column.name_has_word_from("higher_is_better")]
@@ -523,6 +545,10 @@ def _value_columns(group: TableGroup) -> list[MergedColumn]:
     while first and _is_similar_to_value_column(plain[first - 1], plain[first], group):
         first -= 1
     return plain[first:]
+
+
+def _has_one_unit(column: MergedColumn) -> bool:
+    return bool(column.unit) and not column.members[0].mixes_timings_with_other_units
 
 
 def _may_hold_values(column: MergedColumn, group: TableGroup) -> bool:
@@ -689,7 +715,7 @@ def _has_setting_name(column: MergedColumn) -> bool:
         return False
     if column.name_has_word_from("other_result"):
         return column.holds_integers
-    return bool(column.unit) or _has_setting_like_numbers(column)
+    return _has_one_unit(column) or _has_setting_like_numbers(column)
 
 
 def _has_setting_like_numbers(column: MergedColumn) -> bool:
@@ -736,7 +762,7 @@ def _is_configured_time_or_rate(column: MergedColumn, group: TableGroup) -> bool
     """Say whether a column holds a time or a rate that was given to the run, such as a timeout or a clip's length."""
     if not (column.is_numeric and _is_timing(column)) or _is_named_as_baseline(column, group):
         return False
-    if _is_clock_speed(column, group) or _is_fixed_duration(column, group):
+    if _is_clock_speed(column, group) or _is_fixed_duration(column, group) or _is_measuring_window(column, group):
         return True
     others = _other_timing_columns(column, group)
     if not others:  # then only a lone limit is one, as in a configuration file
@@ -768,6 +794,12 @@ def _is_clock_speed(column: MergedColumn, group: TableGroup) -> bool:
         and column.unit.lower().endswith("hz")
         and bool(_other_numeric_columns(column, group))
     )
+
+
+def _is_measuring_window(column: MergedColumn, group: TableGroup) -> bool:
+    """Say whether a column such as `energy_window_s` hardly varies, while another timing varies widely."""
+    is_steady = column.name.lower().endswith("window") and _max_over_min(column) < _MOVING_RANGE
+    return is_steady and any(_max_over_min(other) > _SWEEP_RANGE for other in _other_timing_columns(column, group))
 
 
 def _is_fixed_duration(column: MergedColumn, group: TableGroup) -> bool:

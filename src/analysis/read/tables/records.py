@@ -9,11 +9,13 @@ from typing import Any
 from analysis.model import units
 from analysis.model.codes import Code
 from analysis.model.errors import InputError
+from analysis.model.sample import UnreadTiming
 from analysis.model.vocabulary import is_one_of, mentions
 from analysis.read.lines.document import Document
 from analysis.read.lines.json_objects import OBJECT_START
 from analysis.read.lines.numbers import is_plain_number
 from analysis.read.parse_result import ParseResult
+from analysis.read.tables.outcomes import StatusKind, status_kind_of
 from analysis.read.tables.table import STATISTICS, TextTable, columns_from_records, is_timing_name
 
 _MAY_START_JSON = re.compile(r'^(?=.*")(?=.*\{)|^\s*[{\[]\s*$')
@@ -46,8 +48,9 @@ def read_records(document: Document) -> list[ParseResult]:
         if own := [(record, document.numbers[index + offset]) for record, offset in records]:
             rows += own
             parsed.taken.append(range(index, index + value_text.count("\n") + 1))
-        if len(values) == 1 and (costs := _costs_outside_lists(value)):
-            parsed.add_note(Code.TIMINGS_BESIDE_RECORDS, document.numbers[index], keys=costs, costs=costs.values())
+        if len(values) == 1 and (unread := _timings_outside_lists(value)):
+            keys = [timing.name for timing in unread]
+            parsed.add_note(Code.TIMINGS_BESIDE_RECORDS, document.numbers[index], keys=keys, timings=unread)
     used = tuple(range(document.numbers[lines[0]], document.numbers[lines[-1]] + 1) for lines in parsed.taken)
     for group in _group_by_keys(rows):
         columns, lines = columns_from_records([record for record, _ in group]), [line for _, line in group]
@@ -110,7 +113,7 @@ def _records_with_line_offsets(value: Any, text: str, is_one_of_many: bool) -> I
         found = list(_records_in_lists(value, _non_list_fields_as_text(value))) or [(value, {})]
     else:
         _turn_keyed_objects_to_lists(value, _DEEPEST)
-        found = list(_records_in_lists(value, {})) or [
+        found = list(_records_in_lists(value, _failure_counts(value))) or [
             (record, {}) for record in _records_from_named_numbers(value) or [value]
         ]
     for item, inherited in found:
@@ -129,12 +132,19 @@ def _records_from_named_numbers(item: dict[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(_NAMED_VALUE, pair, strict=True)) for pair in named[0].items()]
 
 
-def _costs_outside_lists(value: Any) -> dict[str, float]:
-    """Return the timings that are no cases, as they stand outside an object's lists of records. Rates are inverted."""
+def _timings_outside_lists(value: Any) -> list[UnreadTiming]:
+    """Return the timings that are not read, because they stand outside an object's lists of records."""
     if not isinstance(value, dict) or not any(_records_in_lists(value, {})):
-        return {}
-    timings = {key: float(field) for key, field in _flat_fields(value) if _is_timing_field(key, field)}
-    return {key: 1 / number if number and _names_rate(key) else number for key, number in timings.items()}
+        return []
+    timings = ((key, float(field)) for key, field in _flat_fields(value) if _is_timing_field(key, field))
+    return [UnreadTiming(key, 1 / number if number and _names_rate(key) else number) for key, number in timings]
+
+
+def _failure_counts(item: dict[str, Any]) -> _Record:
+    """Return the fields that count the failures of a whole run. They hold for each of its records."""
+    fields = ((key.rpartition(".")[2], _as_text(value)) for key, value in _flat_fields(item))
+    counts = {key: text for key, text in fields if is_plain_number(text)}
+    return {key: text for key, text in counts.items() if status_kind_of(key, [text]) == StatusKind.FAILURE_COUNT}
 
 
 def _names_rate(key: str) -> bool:

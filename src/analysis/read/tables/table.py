@@ -148,8 +148,15 @@ class Column:
         if not cells:
             return is_timing and not words
         has_known_unit = self.cell_unit in ("", "%", CLOCK, *RATIO_UNITS) or units.is_unit(self.cell_unit)
+        has_known_unit |= not words and self.mixes_timings_with_other_units
         is_multiplied = is_timing and self.cell_unit in MULTIPLIERS
         return (has_known_unit or is_multiplied) and (is_timing or len(cells) > words)
+
+    @property
+    def mixes_timings_with_other_units(self) -> bool:
+        """Whether some cells are times or rates and others are not, as in a table whose rows are metrics."""
+        cell_units = {cell.unit for cell in self.sampled_cells} - {""}
+        return len({bool(units.time_or_rate_of_unit(unit)) for unit in cell_units}) > 1
 
     @property
     def suggests_timings(self) -> bool:

@@ -89,7 +89,7 @@ _TOOLS = (
         r"\[ ?\d+s ?\] ",
         r"(?:SQL|OLTP test) statistics:",
         r"(?:(?:transactions|Total operations|Operations performed): \d+ \(|events per second: )(?P<throughput>#)",
-        r"queries: \d+ \((?P<query_throughput>#)",
+        r"(?:queries|read/write requests): \d+ \((?P<query_throughput>#)",
         r"read, MiB/s: (?P<read_throughput>#)|written, MiB/s: (?P<write_throughput>#)",
         r"# Mi?B transferred \((?P<transfer_rate>#)",
         r"events/s \(eps\): (?P<throughput>#)",
@@ -197,6 +197,7 @@ def _record_report_values(report: _Report, tool: _ToolPatterns, document: Docume
     loads = {name: round(cell.value) for name in _LOADS if (cell := parse_cell(texts.get(name, "")))}
     known = {name: texts[name] for name in _DETAILS if name in texts} | {name: str(n) for name, n in loads.items()}
     labels = {"name": tool.name} | tiebreak_labels(**known)
+    has_queries = bool(texts.get("query_throughput", "").strip("0."))  # they may run outside any transaction
     for count, index in report.failures:
         parsed.add_failure(labels, "failed requests", document.numbers[index], count=count)
     for name, (text, index) in report.fields.items():
@@ -211,7 +212,9 @@ def _record_report_values(report: _Report, tool: _ToolPatterns, document: Docume
             parsed.add_failure(
                 labels, "failed requests", line, count=max(round(int(texts.get("sent", 1)) * (1 - cell.value / 100)), 1)
             )
-        elif cell.value or name == "throughput":  # any other zero is too small to print, or was not measured
+        elif cell.value or (
+            name == "throughput" and not has_queries
+        ):  # any other zero is too small to print, or was not measured
             unit = _UNITS.get(name, tool.unit if "throughput" in name else _TIME_UNITS.get(cell.unit, cell.unit))
             parsed.add_sample(labels, name, cell.value, unit, Statistic.SAMPLE, line)
             is_fine = "throughput" in name or len(re.sub(r"\D", "", text).lstrip("0")) >= _MAIN_DIGITS

@@ -162,9 +162,8 @@ def _add_case(labels: dict[str, str], cells: dict[str, str], line: int, parsed: 
         parsed.add_setting(labels, "ranks", int(labels["ranks"]), line)
     printed = next((cells[column] for column in _ERROR_COLUMNS if column in cells), "")
     error = math.inf if printed.endswith(("nan", "inf")) else parse_number(printed.rstrip("*")) or 0
-    result = _CaseLineAndError(
-        labels, line, error, is_broken=printed.endswith("*") or ("#wrong" in cells and error > 0)
-    )
+    has_wrong_values = "#wrong" in cells and error >= 1  # without a header, a rounding error may stand in this column
+    result = _CaseLineAndError(labels, line, error, is_broken=printed.endswith("*") or has_wrong_values)
     if result.is_broken:
         parsed.add_failure(labels, "wrong values", line)
         return result

@@ -118,7 +118,8 @@ def _key_ignoring_file_and_line(value: object, with_quote: bool) -> Hashable:
     """Return a key for what a diagnostic or one of its fields says, whatever its place."""
     if not isinstance(value, Diagnostic):
         return repr(value)  # a field may be NaN, or have no hash
-    fields = {name: field for name, field in value.fields.items() if with_quote or name != "quote"}
+    unsaid = {"timings"} if with_quote else {"timings", "quote"}  # the timings are only for the gate
+    fields = {name: field for name, field in value.fields.items() if name not in unsaid}
     return value.code, frozenset(
         (name, _key_ignoring_file_and_line(field, with_quote)) for name, field in fields.items()
     )
