@@ -112,7 +112,7 @@ def test_steps_that_take_longer_at_equal_gpu_time_are_gated(pair, pause, outcome
 
 def test_the_headline_gives_both_times_when_they_disagree(pair, benchbook):
     headline, times, *_ = benchbook("compare", *pair(stepped([100] * 4), stepped([100] * 4, 100))).out.splitlines()
-    assert headline == "b.json is 89% slower than a.json in elapsed time."
+    assert headline == "b.json is 89% slower than a.json in elapsed time per step."
     assert times.startswith("GPU time is 440 µs against 440 µs.")
 
 

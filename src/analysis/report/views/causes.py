@@ -67,6 +67,7 @@ def headline_text(comparison: Comparison, limits: Limits, reservation: str, name
         and name == "gpu_time"
         and _factor_in_either_direction(speedup) < _NOTABLE < _factor_in_either_direction(elapsed)
     ):
+        basis = " per step" if comparison.elapsed_speedup else basis  # the whole span may have changed by less
         return f"{comparison.candidate} is {elapsed_change} than {comparison.baseline} in elapsed time{basis}."
     if are_apart and not (min(speedup, elapsed) > _NOTABLE or max(speedup, elapsed) < 1 / _NOTABLE):
         reservation = f", but {elapsed_change or 'the same'} in elapsed time"
