@@ -98,7 +98,8 @@ def _check_stopped_early(before: list[Loop], after: list[Loop], candidate: LogTa
     crashed = {crash.source for crash in candidate.crashes}
     for loop in after:
         is_short = loop.share_done < _SAME_SHARE * min(other.share_done for other in before)
-        if is_short or (loop.source in crashed and loop.steps < min(other.steps for other in before)):
+        is_cut_off = loop.source in crashed or (loop.ends_log and not any(other.ends_log for other in before))
+        if is_short or (is_cut_off and loop.steps < min(other.steps for other in before)):
             reason = Diagnostic(Code.LOOP_STOPPED, run=loop.source, steps=loop.steps, counter=loop.counter)
             yield Check(Outcome.UNDECIDED, reason, case)
 

@@ -46,4 +46,6 @@ class Loop:
     gpus: int = 0  # of the job, if the log states its world size
     has_epochs: bool = False
     share_done: float = math.nan  # of what was planned
+    ends_log: bool = False  # nothing is printed after its last step
+    text_checksum: int = 0  # of its log's lines
     labels: dict[str, str] = field(default_factory=dict)  # of its samples; only a main loop has any

@@ -86,7 +86,9 @@ class ParsedRun:
         ranks = [profile.rank for profile in self.profiles]
         details = filter(None, (profile.details_as_text() for profile in self.profiles))
         tables, crashes = (table.fingerprint() for table in self.tables), (crash.reason for crash in self.run.crashes)
-        return frozenset(Counter([*measured, *broken, *crashes, *tables, *timed, *ranks, *details]).items())
+        # A loop's times may be worked out from a coarse clock, so only its log's text tells a copy from another run.
+        texts = (loop.text_checksum for result in self.results for loop in result.loops)
+        return frozenset(Counter([*measured, *broken, *crashes, *tables, *timed, *ranks, *details, *texts]).items())
 
     def values(self) -> Iterator[float]:
         """Yield its measured values and kernel times."""

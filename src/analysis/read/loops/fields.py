@@ -152,6 +152,12 @@ def find_timestamp(line: str) -> tuple[tuple[DigitGroup, ...], int]:
     return (), 0
 
 
+def timestamp_seconds(line: str) -> float | None:
+    """Return a line's timestamp in seconds, counted from midnight or from the start of its month, or None."""
+    parts, _ = find_timestamp(line[:200])
+    return sum(float(line[part.start : part.stop].replace(",", ".")) * part.scale for part in parts) if parts else None
+
+
 def numbers_in(line: str, start: int = 0) -> Iterator[NumberOnLine]:
     """Yield the numbers of a line from this place on."""
     while found := _NUMBER.search(line, start):
@@ -216,10 +222,11 @@ def timings_on_line(line: str) -> Iterator[TimingOnLine]:
         is_rate = bool(_rate_unit_and_scale(words) or _PER_SECOND.search(words))
         may_cover_step = field is not None and field.role not in (Role.WAIT, Role.PROMPT_RATE)
         is_timing = scales or is_rate or is_wait or "time" in words.split()
-        if number.name and is_timing and not _NO_TIMING.search(number.name):
+        name = number.name or (as_lower_case_words(number.unit) if is_rate else "")
+        if name and is_timing and not _NO_TIMING.search(number.name):
             value = sum(float(line[part.start : part.stop].replace(",", "")) * part.scale for part in number.parts)
             scale = scales[0] if scales and not is_rate else 1
-            yield TimingOnLine(number.name, value * scale, is_rate, may_cover_step)
+            yield TimingOnLine(name, value * scale, is_rate, may_cover_step)
 
 
 @lru_cache(maxsize=4096)

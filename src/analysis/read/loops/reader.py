@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -44,6 +45,7 @@ _OTHER_PASS = 1.1  # times
 _OTHER_RATE = 1.5  # times
 _PRECISE_CLOCK = 0.01  # of the loop's duration
 _NO_HEADER = re.compile(r"\d\.\d|[=\"]|\([^)]*$|\)\)|^[^(]*\)")  # a value, or a piece of code
+_SERVER_ERROR = re.compile(r'"POST \S+ HTTP/[\d.]+" 5\d\d\b')
 _TRAINS = re.compile(r"(?i)train|epoch|step|iter")
 
 
@@ -249,19 +251,22 @@ def _build_loops_result(document: Document, found: list[_MeasuredLoop], scanned:
     first = found[0]
     parsed = ParseResult(document.source, [range(len(document.lines))], has_repeats=True, format=LOOP_FORMAT)
     mains = [each for each in found if each is first or _is_comparable_loop(each, first)]
+    checksum = zlib.crc32("\n".join(document.lines).encode(errors="replace"))
+    last_line = max((document.numbers[index] for index, line in document.visible() if line.strip()), default=0)
     for each in found:
         loop = each.steady.loop
         if any(each is main for main in mains):
             labels = {LOOP_LABEL: loop.counter} | ({"name": loop.title} if len(mains) > 1 else {})
-            loop = replace(loop, labels=labels, gpus=int(scanned.settings.get("gpus", (0, 0))[0]))
+            gpus, ends_log = int(scanned.settings.get("gpus", (0, 0))[0]), each.points.series.lines[-1] >= last_line
+            loop = replace(loop, labels=labels, gpus=gpus, ends_log=bool(ends_log), text_checksum=checksum)
             add_samples(parsed, each.steady, labels)
             _add_settings(parsed, each, labels, scanned)
             _add_doubts(parsed, each)
             _add_doubt_if_lines_of_a_step_disagree(parsed, each, scanned)
+            _add_failed_requests(parsed, loop, document)
         parsed.loops.append(loop if loop.labels else _as_secondary_loop(each, first.steady.loop))
-    bars = [loop for loop, each in zip(parsed.loops, found, strict=True) if each.points.series.kind.is_bar]
-    step_lines = np.concatenate([each.points.series.lines for each in mains])
-    if unread := unread_timings(document, step_lines, parsed.loops[0], [bar for bar in bars if not bar.labels]):
+    series = [each.points.series for each in found]
+    if unread := unread_timings(document, list(zip(parsed.loops, series, strict=True))):
         names = [timing.name for timing in unread[:_NAMED_TIMINGS]]
         parsed.add_note(Code.TIMES_OF_PARTS, first.steady.loop.line, names=names, timings=unread)
     if first.by_rate:
@@ -304,6 +309,13 @@ def _add_settings(parsed: ParseResult, found: _MeasuredLoop, labels: dict[str, s
             parsed.add_setting(labels, name, *scanned.settings[name])
     if (requests := median_ignoring_nan(found.points.series.values(Role.REQUESTS))) > 0:
         parsed.add_setting(labels, "running requests", requests, loop.line)
+
+
+def _add_failed_requests(parsed: ParseResult, loop: Loop, document: Document) -> None:
+    """Add the requests that a server's access lines show to have failed. Its rate does not show them."""
+    failed = [index for index, _ in document.search(_SERVER_ERROR)] if loop.counter == "report" else []
+    if failed:
+        parsed.add_failure(loop.labels, "failed requests", document.numbers[failed[0]], count=len(failed))
 
 
 def _add_doubts(parsed: ParseResult, found: _MeasuredLoop) -> None:

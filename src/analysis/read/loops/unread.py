@@ -7,43 +7,74 @@ from statistics import median
 
 import numpy as np
 
-from analysis.model.arrays import Indexes
+from analysis.model.arrays import Floats
 from analysis.model.loop import Loop
 from analysis.model.sample import UnreadTiming
 from analysis.model.vocabulary import mentions
 from analysis.read.lines.document import Document
 from analysis.read.lines.kinds import BAR
-from analysis.read.loops.fields import TimingOnLine, timings_on_line
+from analysis.read.loops.fields import DAY, TimingOnLine, timestamp_seconds, timings_on_line
+from analysis.read.loops.scan import Series
 
 _SAMPLED_LINES = 25  # of each shape
 _MOST_SHAPES = 200  # the last ones, as a log closes with its results
 _LONGEST_LINE = 2000
+_ROOM_FOR_NOISE = 3  # times the threshold, for the rate of other work between the steps
+_AFTER_STEPS = "the time after the last step"
 _DIGITS_OR_BLANKS = re.compile(r"[\d\s]+")
 
 
-def unread_timings(document: Document, step_lines: Indexes, main: Loop, bars: list[Loop]) -> list[UnreadTiming]:
-    """Return the parts of a step, the times between and after the steps, and other progress bars. Set-up is left out.
+def unread_timings(document: Document, loops: list[tuple[Loop, Series]]) -> list[UnreadTiming]:
+    """Return the parts of a step, and what happens between and after the steps. Set-up is left out.
 
-    A time is the total for the run, and matters only beside the main loop's. A closing rate or latency is a result,
-    and so is a server's rate of prompt tokens.
+    The `loops` come with their lines, and the main one is first. A time is the total for the run, and matters only
+    beside the main loop's. A rate or a closing latency counts by itself.
     """
-    is_of_steps, first, last = np.isin(document.numbers, step_lines), int(step_lines.min()), int(step_lines.max())
-    totals, results = defaultdict[str, float](float), dict[str, float]()
-    for indexes in _lines_by_shape(document, first):
-        is_step, is_closing = is_of_steps[indexes[0]], document.numbers[indexes[0]] > last
-        uses = len(indexes) * (len(step_lines) / int(is_of_steps.sum()) if is_step else 1)
-        for timing in _median_timings([document.lines[index] for index in indexes]):
-            is_of_prompts = timing.is_rate and not timing.may_cover_step and main.counter == "report"
-            if is_of_prompts or (is_closing and (timing.is_rate or mentions(timing.name, "latency"))):
-                results[timing.name] = 1 / timing.value if timing.is_rate else timing.value
-            elif not (timing.is_rate or (is_step and timing.may_cover_step)):
-                totals[timing.name] += timing.value * uses
-    totals |= {bar.title: _seconds(bar) for bar in bars if bar.line > first and _seconds(bar) > 0}
-    work = main.steps * (main.batch.size if main.batch.size > 0 else 1)
-    return [
-        *(UnreadTiming(name, total, _seconds(main), work) for name, total in totals.items()),
-        *(UnreadTiming(name, cost) for name, cost in results.items()),
+    main, steps = loops[0]
+    first, last = int(steps.lines[0]), int(steps.lines[-1])
+    others = [loop for loop, _ in loops if not loop.labels and loop.line > first]
+    totals = defaultdict(float, {loop.title: _seconds(loop) for loop in others if _seconds(loop) > 0})
+    results = [
+        _unread_rate(loop.title, loop.rate, True) for loop in others if loop.title not in totals and loop.rate > 0
     ]
+    in_loop = _lines_for_each_kept_line(document, [series for _, series in loops])
+    for indexes in _lines_by_shape(document, first):
+        is_step, is_closing = bool(in_loop[indexes[0]]), document.numbers[indexes[0]] > last
+        timings = list(_median_timings([document.lines[index] for index in indexes]))
+        has_time = not all(timing.is_rate for timing in timings)
+        for timing in (each for each in timings if not (is_step and each.may_cover_step)):
+            if is_closing and mentions(timing.name, "latency") and not timing.is_rate:
+                results.append(UnreadTiming(timing.name, timing.value))
+            elif not timing.is_rate:
+                totals[timing.name] += timing.value * len(indexes) * (float(in_loop[indexes[0]]) or 1)
+            elif not (has_time or (is_step and main.counter != "report")):  # else it only repeats a time
+                results.append(_unread_rate(timing.name, timing.value, is_noisy=not is_closing))
+    if main.counter != "report" and (seconds := _seconds_after_line(document, last)) > 0:
+        totals[_AFTER_STEPS] = seconds
+    work = main.steps * (main.batch.size if main.batch.size > 0 else 1)
+    return [*(UnreadTiming(name, total, _seconds(main), work) for name, total in totals.items()), *results]
+
+
+def _unread_rate(name: str, rate: float, is_noisy: bool) -> UnreadTiming:
+    return UnreadTiming(name, 1 / rate, _ROOM_FOR_NOISE / rate if is_noisy else 0)
+
+
+def _lines_for_each_kept_line(document: Document, loops: list[Series]) -> Floats:
+    """Return how many lines of its loop each line stands for, as a long log is thinned. It is 0 outside the loops."""
+    counts = np.zeros(len(document.lines))
+    for series in loops:
+        is_own = np.isin(document.numbers, series.lines)
+        counts[is_own] = len(series.lines) / max(is_own.sum(), 1)
+    return counts
+
+
+def _seconds_after_line(document: Document, line: int) -> float:
+    """Return the time from this line's timestamp to the log's last, or 0 if the line has none."""
+    lines = [document.raw[index] for index in np.flatnonzero(np.asarray(document.numbers) >= line)]
+    if not lines or (start := timestamp_seconds(lines[0])) is None:
+        return 0
+    end = next(stamp for stamp in map(timestamp_seconds, reversed(lines)) if stamp is not None)
+    return (end - start) % DAY if end - start < -DAY / 2 else end - start
 
 
 def _seconds(loop: Loop) -> float:
