@@ -30,7 +30,7 @@ def check_cases_with_added_words(results: CaseResults, limits: Limits) -> Iterat
     uses, by_rarest_word = Counter(word for own in compared.values() for word in own), defaultdict(list)
     for case, own in compared.items():
         by_rarest_word[min(own, key=uses.__getitem__)].append(case)
-    allowed, costs = _allowed_costs(results, limits), _as_costs(results.values[CANDIDATE], results)
+    allowed, costs = _allowed_costs(results, limits), results.metric.as_costs(results.values[CANDIDATE])
     for (case, words), name in zip(new_words.items(), new.full_names(), strict=True):
         alike = [old for word in words for old in by_rarest_word.get(word, ()) if compared[old] <= words]
         if alike and costs[case] > allowed[max(alike, key=lambda old: len(compared[old]))]:
@@ -42,7 +42,7 @@ def check_last_rows(results: CaseResults, candidate: LogTables, limits: Limits) 
     if candidate.sources["format"].tolist() != [GENERAL_TABLE]:
         return
     rows, allowed = results.samples[results.samples["side"] == CANDIDATE], _allowed_costs(results, limits)
-    costs = _as_costs(rows.sort_values("line", kind="stable").set_index("case")["value"], results)
+    costs = results.metric.as_costs(rows.sort_values("line", kind="stable").set_index("case")["value"])
     by_case = costs[costs > 0].groupby("case")
     may_end_slow = (by_case.size() >= FEWEST_RUNS) & by_case.last().gt(allowed)
     series = {case: by_case.get_group(case).to_numpy() for case in may_end_slow.index[may_end_slow]}
@@ -61,8 +61,4 @@ def _words_of_each_case(labels: pd.DataFrame) -> dict[int, set[str]]:
 def _allowed_costs(results: CaseResults, limits: Limits) -> pd.Series:
     """Return the greatest cost that each compared case may have, or NaN where it has no threshold."""
     factors = percent_as_factor(limits.threshold_per_case(results.with_ratio.labels, results.metric))
-    return _as_costs(results.with_ratio.data["baseline"], results) * factors
-
-
-def _as_costs(values: pd.Series, results: CaseResults) -> pd.Series:
-    return 1 / values.where(values > 0) if results.metric.higher_is_better else values
+    return results.metric.as_costs(results.with_ratio.data["baseline"]) * factors

@@ -184,7 +184,7 @@ def _are_missing_from_some_runs(table: _Columns, runs: pd.DataFrame) -> Mask:
 def _least_slowdown(table: _Columns, results: CaseResults) -> Floats:
     """Return each case's slowdown from the baseline's slowest run to the candidate's fastest."""
     counts = np.column_stack([table["baseline_runs"], table["candidate_runs"]]).ravel()
-    costs, starts = _values_with_rates_inverted(results.runs, results.metric), counts.cumsum() - counts
+    costs, starts = results.metric.as_costs(results.runs["value"]).to_numpy(), counts.cumsum() - counts
     return np.asarray(np.fmin.reduceat(costs, starts)[CANDIDATE::2] / np.fmax.reduceat(costs, starts)[BASELINE::2])
 
 
@@ -200,9 +200,7 @@ def _stalls_hidden_by_median(results: CaseResults, factors: Floats) -> _Columns:
     is_one_value = len(results.matched.samples) == len(ROLES) * len(cases)  # which is its own mean
     if is_one_value or not (is_median := cases["statistic"] == Statistic.MEDIAN).any():
         return totals
-    samples = results.samples.assign(value=_values_with_rates_inverted(results.samples, results.metric)).dropna(
-        subset="value"
-    )
+    samples = results.samples.assign(value=results.metric.as_costs(results.samples["value"])).dropna(subset="value")
     means = one_value_per_run(_with_printed_means(samples, results).assign(statistic=Statistic.MEAN.value))
     values = aggregate_by_side(means, "mean")
     total = values[CANDIDATE] / values[BASELINE]
@@ -234,9 +232,3 @@ def _count_stalls(costs: pd.DataFrame) -> pd.Series:
     """Count each case's values in the candidate that are well above all of the baseline's."""
     is_stall = costs["value"] > costs["case"].map(aggregate_by_side(costs, "max")[BASELINE]) * _STALL
     return is_stall.groupby(costs["case"]).sum()
-
-
-def _values_with_rates_inverted(rows: pd.DataFrame, metric: Metric) -> Floats:
-    """Return the rows' values, with rates inverted. A rate of zero has no cost."""
-    values = rows["value"].to_numpy()
-    return 1 / np.where(values > 0, values, np.nan) if metric.higher_is_better else values

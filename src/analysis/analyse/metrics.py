@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import pandas as pd
+
 from analysis.analyse.profiles.totals import profile_totals
 from analysis.model import units
 from analysis.model.coded import Coded
@@ -54,6 +56,10 @@ class Metric(NamedTuple):
         """Whether its unit or its name says which way is better."""
         is_cost = self.unit in ("s", "B") or mentions(self.name, "time", "lower_is_better")
         return is_cost or self.higher_is_better
+
+    def as_costs(self, values: pd.Series) -> pd.Series:
+        """Return its values so that lower is better, which inverts a rate. A rate of zero has no cost."""
+        return 1 / values.where(values > 0) if self.higher_is_better else values
 
     def unit_conversion_factor_to(self, target: "Metric") -> float | None:
         """Return the factor that turns its values into the unit of `target`, or None if they do not convert."""

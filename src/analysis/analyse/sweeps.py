@@ -225,9 +225,8 @@ def _find_label_of_competing_sides(labels: pd.DataFrame) -> str | None:
     A label could if it holds a few words that do not name different work. A forward pass is no rival of a backward one.
     """
     names = [label for label in labels.columns if not _are_parts_of_one_job(list(labels[label].unique()))]
-    names = [
-        label for label in names if label != "series" or not labels[label].str.isdecimal().all()
-    ]  # those are sizes
+    if "series" in names and labels["series"].str.isdecimal().all():  # those are sizes
+        names.remove("series")
     if named := [label for label in names if is_one_of(label, "side")]:
         return min(named, key=lambda label: label == "series")  # beside another, columns are parts of the work
     texts = [label for label in names if not any(map(_AMOUNT.fullmatch, labels[label].unique()))]

@@ -86,9 +86,15 @@ def check_latest_unread_timings(logs: LogTables, found: OrderedRuns, recent: int
     return check_unread_timings(before, after, percent)
 
 
+def _just_before_recent(runs: int, recent: int) -> slice:
+    """Return the places of up to `recent` runs that come before the recent ones. The first run is never recent."""
+    stop = max(runs - recent, 1)
+    return slice(max(stop - recent, 0), stop)
+
+
 def _earlier_and_latest_files(found: OrderedRuns, recent: int) -> list[list[str]]:
     """Return the files of the runs just before the recent ones, and those of the last few."""
-    earlier, latest = found.runs[: max(len(found.runs) - recent, 1)][-recent:], found.runs[-SHORTEST_LEVEL:]
+    earlier, latest = found.runs[_just_before_recent(len(found.runs), recent)], found.runs[-SHORTEST_LEVEL:]
     return [[file for run in runs for file in run.files] for runs in (earlier, latest)]
 
 
@@ -125,7 +131,7 @@ def _check_more_failures(found: OrderedRuns, recent: int) -> Iterator[Check]:
     rows = found.samples.data
     by_metric = rows[rows["failure"] != ""].groupby(["run", "metric"])["count"].sum()  # each has the same failures
     failed = by_metric.groupby("run").max().reindex(range(len(found.runs)), fill_value=0)
-    before, after = failed.iloc[: max(len(failed) - recent, 1)].tail(recent).max(), failed.iloc[-1]
+    before, after = failed.iloc[_just_before_recent(len(failed), recent)].max(), failed.iloc[-1]
     if 0 < _MORE_FAILURES * before < after:
         yield Check(Outcome.UNDECIDED, Diagnostic(Code.MORE_FAILURES, before=before, after=after))
 
@@ -149,7 +155,7 @@ def _check_less_work(logs: LogTables, found: OrderedRuns, recent: int, percent: 
         return
     for (name, _), rows in amounts.data.groupby(["name", amounts.case_numbers()]):
         values = rows.groupby("run")["value"].median()
-        before, after = values.iloc[: max(len(values) - recent, 1)].tail(recent).min(), values.iloc[-1]
+        before, after = values.iloc[_just_before_recent(len(values), recent)].min(), values.iloc[-1]
         if after * (1 + percent / 100) < before and values.index[-1] >= len(found.runs) - recent:
             yield Check(Outcome.UNDECIDED, Diagnostic(Code.SERIES_LESS_WORK, setting=name, before=before, after=after))
 

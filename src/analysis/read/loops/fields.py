@@ -155,7 +155,12 @@ def find_timestamp(line: str) -> tuple[tuple[DigitGroup, ...], int]:
 def timestamp_seconds(line: str) -> float | None:
     """Return a line's timestamp in seconds, counted from midnight or from the start of its month, or None."""
     parts, _ = find_timestamp(line[:200])
-    return sum(float(line[part.start : part.stop].replace(",", ".")) * part.scale for part in parts) if parts else None
+    return _value_of_parts(line, parts, comma=".") if parts else None
+
+
+def _value_of_parts(line: str, parts: tuple[DigitGroup, ...], comma: str) -> float:
+    """Return the number that these parts of a line make, with `comma` in place of any comma."""
+    return sum(float(line[part.start : part.stop].replace(",", comma)) * part.scale for part in parts)
 
 
 def numbers_in(line: str, start: int = 0) -> Iterator[NumberOnLine]:
@@ -216,16 +221,16 @@ def timings_on_line(line: str) -> Iterator[TimingOnLine]:
     """Yield a line's named times and rates, whatever they are of. A time without a unit is taken to be in seconds."""
     for number in numbers_in(line, find_timestamp(line[:200])[1]):
         words = as_lower_case_words(f"{number.name} {number.unit}")
-        scales = [scale for word in reversed(words.split()) if (scale := units.seconds_per(word))]
+        seconds = _seconds_per_last_unit(words.split())
         field, _ = _field_and_scale(number.name, number.unit, frozenset({"epoch"})) or (None, 1)
         is_wait = field is not None and field.role == Role.WAIT
         is_rate = bool(_rate_unit_and_scale(words) or _PER_SECOND.search(words))
         may_cover_step = field is not None and field.role not in (Role.WAIT, Role.PROMPT_RATE)
-        is_timing = scales or is_rate or is_wait or "time" in words.split()
+        is_timing = seconds or is_rate or is_wait or "time" in words.split()
         name = number.name or (as_lower_case_words(number.unit) if is_rate else "")
         if name and is_timing and not _NO_TIMING.search(number.name):
-            value = sum(float(line[part.start : part.stop].replace(",", "")) * part.scale for part in number.parts)
-            scale = scales[0] if scales and not is_rate else 1
+            value = _value_of_parts(line, number.parts, comma="")
+            scale = seconds if seconds and not is_rate else 1
             yield TimingOnLine(name, value * scale, is_rate, may_cover_step)
 
 
@@ -301,14 +306,18 @@ def _rate_unit_and_scale(words: str) -> tuple[str, float] | None:
 def _time_field_and_scale(name: str, unit: str, counted: frozenset[str]) -> tuple[Field, float] | None:
     """Return the field that one name and unit make if they mean a time, or None if a word may mean part of a step."""
     words = f"{name} {unit}".split()
-    scales = [scale for word in reversed(words) if (scale := units.seconds_per(word))]
+    seconds = _seconds_per_last_unit(words)
     rest = {word for word in words if not units.seconds_per(word)} - _NEUTRAL_WORDS
     of_step, of_time = rest & (_STEP_WORDS | counted), rest & _TIME_WORDS
     is_least = "min" in name.split()
-    if rest - of_step - of_time or is_least or not (scales or of_time - {"total", "cost"} or (of_step and of_time)):
+    if rest - of_step - of_time or is_least or not (seconds or of_time - {"total", "cost"} or (of_step and of_time)):
         return None
     if of_step and (of_time or "per" in words or any(map(units.seconds_per, name.split()))):
         role = Role.STEP_TIME
     else:
         role = Role.TIME if of_time or units.seconds_per(name) else Role.VAGUE_TIME
-    return (Field(role, name, "ms" if scales[0] < 1 else "s"), scales[0]) if scales else (Field(role, name), 1.0)
+    return (Field(role, name, "ms" if seconds < 1 else "s"), seconds) if seconds else (Field(role, name), 1.0)
+
+
+def _seconds_per_last_unit(words: list[str]) -> float | None:
+    return next(filter(None, map(units.seconds_per, reversed(words))), None)

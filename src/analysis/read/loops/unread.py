@@ -11,14 +11,13 @@ from analysis.model.arrays import Floats
 from analysis.model.loop import Loop
 from analysis.model.sample import UnreadTiming
 from analysis.model.vocabulary import mentions
-from analysis.read.lines.document import Document
+from analysis.read.lines.document import LONGEST_ROW, Document
 from analysis.read.lines.kinds import BAR
 from analysis.read.loops.fields import DAY, TimingOnLine, timestamp_seconds, timings_on_line
 from analysis.read.loops.scan import Series
 
 _SAMPLED_LINES = 25  # of each shape
 _MOST_SHAPES = 200  # the last ones, as a log closes with its results
-_LONGEST_LINE = 2000
 _ROOM_FOR_NOISE = 3  # times the threshold, for the rate of other work between the steps
 _AFTER_STEPS = "the time after the last step"
 _DIGITS_OR_BLANKS = re.compile(r"[\d\s]+")
@@ -31,28 +30,37 @@ def unread_timings(document: Document, loops: list[tuple[Loop, Series]]) -> list
     beside the main loop's. A rate or a closing latency counts by itself.
     """
     main, steps = loops[0]
-    first, last = int(steps.lines[0]), int(steps.lines[-1])
-    others = [loop for loop, _ in loops if not loop.labels and loop.line > first]
+    others = [loop for loop, _ in loops if not loop.labels and loop.line > steps.lines[0]]
     totals = defaultdict(float, {loop.title: _seconds(loop) for loop in others if _seconds(loop) > 0})
-    results = [
-        _unread_rate(loop.title, loop.rate, True) for loop in others if loop.title not in totals and loop.rate > 0
-    ]
-    in_loop = _lines_for_each_kept_line(document, [series for _, series in loops])
-    for indexes in _lines_by_shape(document, first):
-        is_step, is_closing = bool(in_loop[indexes[0]]), document.numbers[indexes[0]] > last
-        timings = list(_median_timings([document.lines[index] for index in indexes]))
-        has_time = not all(timing.is_rate for timing in timings)
-        for timing in (each for each in timings if not (is_step and each.may_cover_step)):
-            if is_closing and mentions(timing.name, "latency") and not timing.is_rate:
-                results.append(UnreadTiming(timing.name, timing.value))
-            elif not timing.is_rate:
-                totals[timing.name] += timing.value * len(indexes) * (float(in_loop[indexes[0]]) or 1)
-            elif not (has_time or (is_step and main.counter != "report")):  # else it only repeats a time
-                results.append(_unread_rate(timing.name, timing.value, is_noisy=not is_closing))
-    if main.counter != "report" and (seconds := _seconds_after_line(document, last)) > 0:
+    untimed = (loop for loop in others if loop.title not in totals and loop.rate > 0)
+    results = [_unread_rate(loop.title, loop.rate, is_noisy=True) for loop in untimed]
+    for timing, uses, is_closing in _printed_timings(document, loops):
+        if timing.is_rate:
+            results.append(_unread_rate(timing.name, timing.value, is_noisy=not is_closing))
+        elif is_closing and mentions(timing.name, "latency"):
+            results.append(UnreadTiming(timing.name, timing.value))
+        else:
+            totals[timing.name] += timing.value * uses
+    if main.counter != "report" and (seconds := _seconds_after_line(document, int(steps.lines[-1]))) > 0:
         totals[_AFTER_STEPS] = seconds
     work = main.steps * (main.batch.size if main.batch.size > 0 else 1)
     return [*(UnreadTiming(name, total, _seconds(main), work) for name, total in totals.items()), *results]
+
+
+def _printed_timings(
+    document: Document, loops: list[tuple[Loop, Series]]
+) -> Iterator[tuple[TimingOnLine, float, bool]]:
+    """Yield each timing that no loop accounts for, how often it is printed, and whether only after the last step."""
+    main, steps = loops[0]
+    in_loop = _lines_for_each_kept_line(document, [series for _, series in loops])
+    for indexes in _lines_by_shape(document, int(steps.lines[0])):
+        is_step, is_closing = bool(in_loop[indexes[0]]), document.numbers[indexes[0]] > int(steps.lines[-1])
+        uses = len(indexes) * (float(in_loop[indexes[0]]) or 1)
+        timings = list(_median_timings([document.lines[index] for index in indexes]))
+        rates_repeat_a_time = (is_step and main.counter != "report") or not all(each.is_rate for each in timings)
+        for timing in timings:
+            if not ((is_step and timing.may_cover_step) or (timing.is_rate and rates_repeat_a_time)):
+                yield timing, uses, is_closing
 
 
 def _unread_rate(name: str, rate: float, is_noisy: bool) -> UnreadTiming:
@@ -61,9 +69,9 @@ def _unread_rate(name: str, rate: float, is_noisy: bool) -> UnreadTiming:
 
 def _lines_for_each_kept_line(document: Document, loops: list[Series]) -> Floats:
     """Return how many lines of its loop each line stands for, as a long log is thinned. It is 0 outside the loops."""
-    counts = np.zeros(len(document.lines))
+    numbers, counts = np.asarray(document.numbers), np.zeros(len(document.lines))
     for series in loops:
-        is_own = np.isin(document.numbers, series.lines)
+        is_own = np.isin(numbers, series.lines)
         counts[is_own] = len(series.lines) / max(is_own.sum(), 1)
     return counts
 
@@ -85,7 +93,7 @@ def _lines_by_shape(document: Document, first: int) -> list[list[int]]:
     """Group the indexes of the lines from this number on, by all but their digits. Progress bars are left out."""
     shapes = defaultdict(list)
     for index, line in document.visible():
-        if document.numbers[index] >= first and len(line) <= _LONGEST_LINE:
+        if document.numbers[index] >= first and len(line) <= LONGEST_ROW:
             shapes[_DIGITS_OR_BLANKS.sub("0", line)].append(index)
     return [own for own in shapes.values() if not BAR.search(document.lines[own[0]])][-_MOST_SHAPES:]
 

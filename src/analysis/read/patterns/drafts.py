@@ -195,9 +195,8 @@ def _pattern_for_like_texts(texts: Sequence[str], names: set[str], label: _Namer
         values, word = {token.strip() for token in column}, words[position]
         space = " " if all(token.startswith(" ") for token in column) else ""
         is_percentile = words[max(position - 2, 0) : position] == ["p", "("]
-        if (
-            position and parts[-1] == " {}" and units.bytes_per(word.replace("Bytes", "B"))
-        ):  # another run may print another unit
+        is_unit_of_size = position and parts[-1] == " {}" and units.bytes_per(word.replace("Bytes", "B"))
+        if is_unit_of_size:  # another run may print another unit
             parts.append(space + "{}")
         elif len(values) == 1 and (
             is_percentile or not (_NUMBER.fullmatch(word) or has_clock_time_or_long_number(word))

@@ -54,8 +54,10 @@ def read_quoted_csv(document: Document) -> list[ParseResult]:
 def read_tables(document: Document) -> list[ParseResult]:
     """Read JSON records and HTML tables, and then the tables in the other lines."""
     results = read_records(document)
-    for table in (table for parsed in results for table in parsed.tables):
-        _add_settings_between_records(table, _hide_taken_lines(document, results))
+    if tables := [table for parsed in results for table in parsed.tables]:
+        between_records = _hide_taken_lines(document, results)
+        for table in tables:
+            _add_settings_between_records(table, between_records)
     results += read_html_tables(document)
     return results + read_grids(_hide_taken_lines(document, results))
 

@@ -212,9 +212,8 @@ def _record_report_values(report: _Report, tool: _ToolPatterns, document: Docume
             parsed.add_failure(
                 labels, "failed requests", line, count=max(round(int(texts.get("sent", 1)) * (1 - cell.value / 100)), 1)
             )
-        elif cell.value or (
-            name == "throughput" and not has_queries
-        ):  # any other zero is too small to print, or was not measured
+        # Any other zero is too small to print, or was not measured.
+        elif cell.value or (name == "throughput" and not has_queries):
             unit = _UNITS.get(name, tool.unit if "throughput" in name else _TIME_UNITS.get(cell.unit, cell.unit))
             parsed.add_sample(labels, name, cell.value, unit, Statistic.SAMPLE, line)
             is_fine = "throughput" in name or len(re.sub(r"\D", "", text).lstrip("0")) >= _MAIN_DIGITS
